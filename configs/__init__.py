@@ -1,0 +1,1 @@
+"""Presets, label sets and other YAML, installed as gaitgen_ext.configs."""

@@ -1,0 +1,28 @@
+"""Label-conditioned gait generation. Names load on first use, so importing the package is instant."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "GaitError": "core.errors",
+    "Walk": "data.walk",
+    "LabelSet": "data.labels",
+    "Dataset": "data.dataset",
+    "load_dataset": "data.dataset",
+    "write_dataset": "data.dataset",
+    "Latents": "training.run",
+    "Run": "training.run",
+    "load": "training.store",
+    "train": "training.train",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,5 @@
+from gaitgen_ext.cli.options import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, safe output, settings and plug-in discovery."""

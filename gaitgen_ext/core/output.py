@@ -1,0 +1,93 @@
+"""Writing that never overwrites a user's files and never leaves half a result."""
+
+import csv
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gaitgen_ext.core.errors import GaitError
+
+PathLike = str | os.PathLike[str]
+
+_FORMULA = re.compile(r"(?![-+]?\d+\.?\d*$)[=+\-@\t\r']")
+
+
+def check_free(path: PathLike) -> Path:
+    """Refuse an output path that holds anything. Call it before long work, so that the refusal comes first."""
+    path = Path(path)
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise GaitError(f"{path} already exists and is left as it is. Choose another output path, or remove it")
+    return path
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` in one step, and only if the block succeeds."""
+    path = Path(path).resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield scratch
+        if scratch.is_file():
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_file(path: PathLike) -> Iterator[Path]:
+    """Yield the scratch path for a file that must not exist yet."""
+    if Path(path).is_dir():
+        raise GaitError(f"{path} is a folder; name the file to write")
+    with replacing(check_free(path)) as scratch:
+        yield scratch
+
+
+@contextmanager
+def new_folder(path: PathLike) -> Iterator[Path]:
+    """Yield the scratch folder for an output folder that must be absent or empty."""
+    path = check_free(path)
+    if not path.exists():
+        with replacing(path) as scratch:
+            scratch.mkdir()
+            yield scratch
+        return
+    # An empty folder may be a mount point or a shell's working directory, so it is filled rather than replaced.
+    scratch = path / f".partial-{os.getpid()}"
+    scratch.mkdir()
+    try:
+        yield scratch
+        for entry in scratch.iterdir():
+            entry.rename(path / entry.name)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_as_text, header))
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def unescape(cell: str) -> str:
+    """The text that `write_csv` was given for this cell."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell

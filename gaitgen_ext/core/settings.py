@@ -1,0 +1,85 @@
+"""Typed settings from YAML or JSON, with errors that name the source and the key."""
+
+import json
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from gaitgen_ext.core import limits
+from gaitgen_ext.core.errors import GaitError, unknown
+from gaitgen_ext.core.output import PathLike
+
+
+class Settings(BaseModel):
+    """A frozen record that refuses unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, content: object, source: object) -> Self:
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            raise GaitError(f"{source}: {'; '.join(cls._explain(fault) for fault in error.errors()[:5])}") from None
+
+    @classmethod
+    def _explain(cls, fault: Mapping[str, Any]) -> str:
+        key = ".".join(map(str, fault["loc"]))
+        if fault["type"] != "extra_forbidden":
+            return f"{key}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+        owner: Any = cls
+        for part in fault["loc"][:-1]:
+            owner = getattr(getattr(owner, "model_fields", {}).get(part), "annotation", None)
+        siblings = getattr(owner, "model_fields", None)
+        return str(unknown("key", key, siblings)) if siblings else f"unknown key {key!r}"
+
+
+def read_mapping(path: PathLike) -> dict[str, Any]:
+    """The mapping in a JSON or YAML file. Only plain data is built."""
+    path = Path(path)
+    limits.check(path.stat().st_size, limits.FILE_BYTES, f"bytes in {path}")
+    try:
+        content = (json.loads if path.suffix == ".json" else yaml.safe_load)(path.read_bytes())
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        raise GaitError(f"{path} cannot be parsed: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise GaitError(f"{path} must hold `key: value` pairs")
+    return content
+
+
+def shipped(folder: str) -> Path:
+    """A folder under the package's configs/."""
+    return Path(str(files("gaitgen_ext.configs"))) / folder
+
+
+def find_yaml(name: PathLike, folder: Path, kind: str) -> Path:
+    """The YAML file called `name` in `folder`, or else the user's own file at the path `name`."""
+    known = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    path = known.get(str(name), Path(name))
+    if not path.is_file():
+        raise GaitError(f"{unknown(kind, str(name), known)}, or give the path of a YAML file")
+    return path
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` applied at any depth. A key may be dotted, as in `tokenizer.width`."""
+    merged = dict(base)
+    for key, value in changes.items():
+        head, _, rest = str(key).partition(".")
+        value = {rest: value} if rest else value
+        if isinstance(value, Mapping):
+            value = merge(merged[head] if isinstance(merged.get(head), Mapping) else {}, value)
+        merged[head] = value
+    return merged
+
+
+def differences(old: Any, new: Any, key: str = "") -> list[str]:
+    """One line for each value that differs between two nested mappings."""
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        keys = dict.fromkeys([*old, *new])
+        return [line for k in keys for line in differences(old.get(k), new.get(k), f"{key}.{k}".lstrip("."))]
+    return [] if old == new else [f"{key} was {old!r} and is now {new!r}"]

@@ -1,0 +1,1 @@
+"""Datasets on disk, labels, splits, batching and the walk simulator."""

@@ -1,0 +1,227 @@
+"""The dataset on disk: a HumanML3D-style folder with labels. docs/data.md describes its files."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self, overload
+
+import numpy as np
+
+from gaitgen_ext.core import limits
+from gaitgen_ext.core.errors import GaitError, unknown
+from gaitgen_ext.core.output import PathLike, new_folder, unescape, write_csv, write_json
+from gaitgen_ext.core.settings import Settings, read_mapping
+from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.statistics import Moments
+from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.motion.features import WIDTH, HipOrder
+
+FORMAT_VERSION = 1
+SPLITS = ("train", "val", "test")
+Source = Literal["recorded", "simulated", "generated"]
+_COLUMNS = ("walk", "participant", "label", "split")
+_UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f\x85\u2028\u2029]|^[.\s]|\s$')
+
+
+def safe_name(text: str) -> str:
+    """`text` as a walk name: a plain file name on every system, and one line of a split file."""
+    return _UNSAFE.sub("_", text) or "_"
+
+
+class _Details(Settings):
+    frames: int
+    synthetic: bool = False
+    scale: float = 1.0
+    notes: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+
+class _Header(Settings):
+    format_version: int
+    fps: float
+    hip_order: HipOrder
+    source: Source
+    synthetic: bool
+    simulated: bool
+    labels: LabelSet
+    walks: dict[str, _Details]
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is known of a walk without reading its motion. The fields are `Walk`'s."""
+
+    name: str
+    participant: str | None
+    label: str | None
+    split: str
+    frames: int
+    synthetic: bool
+    scale: float
+    notes: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset(Sequence[Walk]):
+    """A sequence of walks, each read from disk when it is asked for."""
+
+    root: Path
+    labels: LabelSet = field(repr=False)
+    fps: float
+    hip_order: HipOrder
+    source: Source
+    simulated: bool
+    """The walks come from the simulator, or from a model that was trained on it."""
+    records: tuple[Record, ...] = field(repr=False)
+
+    @property
+    def people_may_overlap(self) -> bool:
+        """Some real walk has no participant, so one person may be in two splits."""
+        return any(record.participant is None and not record.synthetic for record in self.records)
+
+    def where(self, keep: Callable[[Record], bool]) -> Self:
+        return replace(self, records=tuple(filter(keep, self.records)))
+
+    def split(self, name: str) -> Self:
+        """The walks of "train", "val" or "test". The last two never hold a synthetic walk."""
+        if name not in SPLITS:
+            raise unknown("split", name, SPLITS)
+        return self.where(lambda record: record.split == name and (name == "train" or not record.synthetic))
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @overload
+    def __getitem__(self, key: int | str) -> Walk: ...
+    @overload
+    def __getitem__(self, key: slice) -> Self: ...
+    def __getitem__(self, key: int | str | slice) -> Walk | Self:
+        """A walk by position or by name."""
+        if isinstance(key, slice):
+            return replace(self, records=self.records[key])
+        if isinstance(key, str):
+            if not (named := self.where(lambda record: record.name == key)):
+                raise GaitError(f"{self.root} has no walk called {key!r}")
+            return named[0]
+        details = vars(self.records[key]).copy()
+        features = read_features(self.root / "new_joint_vecs" / f"{details['name']}.npy", details.pop("frames"))
+        return Walk(features=features, fps=self.fps, hip_order=self.hip_order, **details)
+
+
+def read_features(path: Path, frames: int | None = None) -> np.ndarray:
+    """The (frames, 263) array in a .npy file, checked."""
+    try:
+        stored = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise GaitError(f"{path} cannot be read as an array: {error}") from None
+    if stored.ndim != 2 or stored.dtype.kind != "f" or stored.shape != (frames or len(stored), WIDTH):
+        raise GaitError(f"{path} holds {stored.dtype} {stored.shape}, not features ({frames or 'frames'}, {WIDTH})")
+    limits.check(len(stored), limits.FRAMES, f"frames in {path}")
+    features = np.array(stored, dtype=np.float32)
+    if not np.isfinite(features).all():
+        raise GaitError(f"{path} holds NaN or infinity")
+    return features
+
+
+def load_dataset(path: PathLike | Dataset) -> Dataset:
+    """Open a folder written by `prepare`, `generate` or `write_dataset`. An open dataset is returned as it is."""
+    if isinstance(path, Dataset):
+        return path
+    root = Path(path)
+    if not (root / "dataset.json").is_file():
+        raise GaitError(f"{root} is not a dataset: it has no dataset.json. Make one with `gaitgen prepare`")
+    content = read_mapping(root / "dataset.json")
+    if content.get("format_version") != FORMAT_VERSION:
+        raise GaitError(f"{root} has dataset format {content.get('format_version')}; upgrade gaitgen-ext to open it")
+    header = _Header.parse(content, root / "dataset.json")
+    table = root / "labels.csv"
+    try:
+        with table.open(newline="", encoding="utf-8-sig") as file:
+            rows = [[unescape(cell) for cell in row] for row in csv.reader(file) if any(row)]
+        if not rows or tuple(rows[0]) != _COLUMNS or any(len(row) != len(_COLUMNS) for row in rows):
+            raise GaitError(f"it must have the comma-separated columns {','.join(_COLUMNS)}")
+        records = tuple(_record(header, *row) for row in rows[1:])
+        _check_records(records)
+    except (ValueError, csv.Error) as error:
+        raise GaitError(f"{table}: {error}") from None
+    return Dataset(root, header.labels, header.fps, header.hip_order, header.source, header.simulated, records)
+
+
+def _record(header: _Header, name: str, participant: str, label: str, split: str) -> Record:
+    if name not in header.walks or name != safe_name(name):
+        raise GaitError(f"{name!r} is not one of the dataset's walks")
+    known = header.labels.names[header.labels.index(label)] if label else None
+    return Record(name, participant or None, known, split, **dict(header.walks[name]))
+
+
+def _check_records(records: Iterable[Record]) -> None:
+    homes: dict[str, str] = {}
+    for record in records:
+        if record.split not in SPLITS:
+            raise unknown("split", record.split, SPLITS)
+        if record.participant and (home := homes.setdefault(record.participant, record.split)) != record.split:
+            raise GaitError(f"participant {record.participant!r} is in both {home} and {record.split}")
+
+
+def write_dataset(
+    out: PathLike, walks: Iterable[Walk], labels: LabelSet, source: Source = "generated", simulated: bool = False
+) -> Dataset:
+    """Stream walks into a new dataset folder, which appears whole or not at all.
+
+    The statistics are those of the training walks, or of all walks where there are none.
+    """
+    moments = {"train": Moments(), "other": Moments()}
+    rows: dict[str, tuple[str, str, str, str]] = {}
+    details: dict[str, dict[str, Any]] = {}
+    first = None
+    with new_folder(out) as root:
+        for folder in ("new_joint_vecs", "new_joints", "texts"):
+            (root / folder).mkdir()
+        for walk in walks:
+            first = first or walk
+            walk = walk.with_hip_order(first.hip_order)
+            if walk.fps != first.fps:
+                raise GaitError(f"{walk.name} has {walk.fps:g} fps but {first.name} has {first.fps:g}")
+            if walk.name != safe_name(walk.name) or walk.name.casefold() in rows:
+                raise GaitError(f"the walk name {walk.name!r} is used twice or is not a plain file name")
+            limits.check(len(rows) + 1, limits.WALKS, f"walks in {out}")
+            label = "" if walk.label is None else labels.names[labels.index(walk.label)]
+            _write_walk(root, walk, labels.classes.get(label, "a person walks"))
+            moments["train" if walk.split == "train" else "other"].add(walk.features)
+            rows[walk.name.casefold()] = (walk.name, walk.participant or "", label, walk.split)
+            known = _Details(frames=len(walk.features), synthetic=walk.synthetic, scale=walk.scale, notes=walk.notes)
+            details[walk.name] = known.model_dump(exclude_defaults=True)
+        if first is None:
+            raise GaitError(f"there are no walks to write to {out}")
+        mean, std = (moments["train"] if moments["train"].frames else moments["other"]).mean_and_std()
+        np.save(root / "Mean.npy", mean)
+        np.save(root / "Std.npy", std)
+        for split in SPLITS:
+            names = "".join(f"{name}\n" for name, *_, home in rows.values() if home == split)
+            (root / f"{split}.txt").write_text(names, encoding="utf-8")
+        write_csv(root / "labels.csv", _COLUMNS, rows.values())
+        header = {
+            "format_version": FORMAT_VERSION,
+            "fps": float(first.fps),
+            "hip_order": first.hip_order,
+            "source": source,
+            "synthetic": any("synthetic" in known for known in details.values()),
+            "simulated": simulated or source == "simulated",
+            "labels": labels.model_dump(),
+            "walks": details,
+        }
+        write_json(root / "dataset.json", header)
+        written = load_dataset(root)
+    return replace(written, root=Path(out))
+
+
+def _write_walk(root: Path, walk: Walk, prompt: str) -> None:
+    if walk.features.shape[1:] != (WIDTH,) or not np.isfinite(walk.features).all():
+        raise GaitError(f"{walk.name}: features must be finite and of the shape (frames, {WIDTH})")
+    np.save(root / "new_joint_vecs" / f"{walk.name}.npy", walk.features.astype(np.float32, copy=False))
+    np.save(root / "new_joints" / f"{walk.name}.npy", walk.joints)
+    # HumanML3D's caption line: text, tagged words, and a time range in which 0 to 0 means the whole clip.
+    words = re.sub(r"[#/]", " ", prompt).split()
+    caption = f"{' '.join(words)}#{' '.join(f'{word}/OTHER' for word in words)}#0.0#0.0\n"
+    (root / "texts" / f"{walk.name}.txt").write_text(caption, encoding="utf-8")

@@ -1,0 +1,101 @@
+"""Label sets: the classes of a dataset, their prompts, and what is known about them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from gaitgen_ext.core import limits
+from gaitgen_ext.core.errors import GaitError, unknown
+from gaitgen_ext.core.output import PathLike
+from gaitgen_ext.core.settings import Settings, find_yaml, read_mapping, shipped
+
+_HEALTHY_NAMES = ("normal", "healthy", "0")
+
+
+def label_key(label: object) -> str:
+    """What all spellings of a label share: letter case, outer spaces and `2.0` for 2 do not matter."""
+    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", str(label).strip().casefold())
+
+
+def _number(label: object) -> float | None:
+    key = label_key(label)
+    return float(key) if re.fullmatch(r"-?\d+(\.\d+)?", key) else None
+
+
+class LabelSet(Settings):
+    classes: dict[str, str]
+    """Each class's name and text prompt, in order."""
+    healthy: str | None = None
+    """Left out, it is the class called normal, healthy or 0."""
+    ordered: bool = False
+    mirror: bool = False
+    """Whether a walk's mirror image has the same label, so that training may use it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("classes"), list | dict):
+            return given
+        listed = given["classes"]
+        prompts = listed if isinstance(listed, dict) else {}
+        classes = {str(name): prompts.get(name) or f"{str(name).replace('_', ' ')} gait" for name in listed}
+        healthy = next((name for name in classes if label_key(name) in _HEALTHY_NAMES), None)
+        return {"healthy": healthy, **given, "classes": classes}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        limits.check(len(self.classes), limits.CLASSES, "classes")
+        if len({label_key(name) for name in self.classes}) < len(self.classes):
+            raise GaitError(f"two classes differ only in spelling: {', '.join(self.classes)}")
+        if self.healthy is not None and self.healthy not in self.classes:
+            raise unknown("healthy class", self.healthy, self.classes)
+        return self
+
+    @classmethod
+    def load(cls, name: PathLike) -> Self:
+        """A shipped label set, such as "updrs", or a YAML file."""
+        path = find_yaml(name, shipped("labels"), "label set")
+        return cls.parse(read_mapping(path), path)
+
+    @classmethod
+    def infer(cls, labels: Iterable[str]) -> Self:
+        """The label set of a table that names none. Scores within 0-3 are UPDRS-gait; other numbers are ordered."""
+        spellings: dict[str, str] = {}
+        for label in labels:
+            spellings.setdefault(label_key(label), label.strip())
+        if not spellings or any(_number(key) is None for key in spellings):
+            return cls.parse({"classes": [spellings[key] for key in sorted(spellings)]}, "the labels")
+        scores = sorted(spellings, key=float)
+        updrs = cls.load("updrs")
+        if set(scores) <= set(updrs.classes):
+            classes = {score: updrs.classes[score] for score in scores}
+            return cls.parse({"classes": classes, "ordered": True, "mirror": updrs.mirror}, "the labels")
+        return cls.parse({"classes": scores, "ordered": True}, "the labels")
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.classes)
+
+    def index(self, label: object) -> int:
+        keys = [label_key(name) for name in self.classes]
+        if label_key(label) not in keys:
+            raise unknown("label", label, self.classes)
+        return keys.index(label_key(label))
+
+    def weights(self, label: object) -> np.ndarray:
+        """One weight per class. In an ordered set, a number between two scores is shared between them.
+
+        Classes that are not numbers count from 0.
+        """
+        value, scores = _number(label), [_number(name) for name in self.classes]
+        one_hot = np.eye(len(scores), dtype=np.float32)
+        if value is None or value in scores or not self.ordered:
+            return one_hot[self.index(label)]
+        scale = np.arange(len(scores)) if None in scores else np.array(scores)
+        if not scale.min() <= value <= scale.max():
+            raise GaitError(f"unknown label {label!r}: severities run from {scale.min():g} to {scale.max():g}")
+        order = scale.argsort()
+        return np.array([np.interp(value, scale[order], row[order]) for row in one_hot], dtype=np.float32)

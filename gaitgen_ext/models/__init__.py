@@ -1,0 +1,1 @@
+"""GAITGen, its baselines and the contract that any further model meets."""

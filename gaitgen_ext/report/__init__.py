@@ -1,0 +1,1 @@
+"""Plots, offline HTML pages and the 3D viewer."""

@@ -1,0 +1,1 @@
+"""What `gaitgen patch` inserts into a MoMask checkout, installed as gaitgen_ext.patches."""

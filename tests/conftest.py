@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from gaitgen_ext.cli import main
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real recordings, which may not be shipped."""
+    if not os.environ.get("GAITGEN_TEST_DATA"):
+        pytest.skip("GAITGEN_TEST_DATA does not name a folder of real recordings")
+    return Path(os.environ["GAITGEN_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def cohort(tmp_path_factory):
+    """A small simulated dataset with UPDRS labels and all three splits. Do not change its files."""
+    from gaitgen_ext.data.simulator import simulate_dataset
+
+    return simulate_dataset(tmp_path_factory.mktemp("cohort") / "data", people=6, walks_per_class=2, seed=0)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(cohort, tmp_path_factory):
+    """The folder of a GAITGen run trained for a few steps on `cohort`. Do not change its files."""
+    import gaitgen_ext as gg
+
+    folder = tmp_path_factory.mktemp("tiny") / "run"
+    gg.train(cohort, folder, model="gaitgen", preset="tiny")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run `gaitgen` in this process. Returns the exit status and everything that it printed."""
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, "".join(capsys.readouterr())
+
+    return run
