@@ -1,0 +1,99 @@
+"""A reported number with its unit and its uncertainty, and the scores that follow from a confusion matrix."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, BeforeValidator
+from scipy import stats
+
+RESAMPLES = 400
+
+# JSON has no NaN, so an undefined value is stored as null.
+_Number = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+
+
+class Figure(BaseModel):
+    value: _Number
+    unit: str = ""
+    interval: tuple[float, float] | None = None
+    """95%, over repeats or over resampled walks."""
+    sd: float | None = None
+    count: int = 1
+    """The repeats or walks on which the value was defined."""
+    floor: "Figure | None" = None
+    """What real walks score."""
+    reconstructed: _Number | None = None
+    """What the tokenizer's reconstructions of the real walks score."""
+    classes: "dict[str, Figure] | None" = None
+    confusion: list[list[int]] | None = None
+    """Rows are true or requested classes and columns predicted ones, in the label set's order."""
+
+    @classmethod
+    def of_repeats(cls, values: ArrayLike, unit: str = "", **details: Any) -> Self:
+        """The mean of independent repeats, with Student's interval."""
+        values = np.asarray(values, dtype=float)
+        values = values[np.isfinite(values)]
+        mean = float(values.mean()) if len(values) else math.nan
+        if len(values) > 1:
+            sd = float(values.std(ddof=1))
+            reach = stats.t.ppf(0.975, len(values) - 1) * sd / math.sqrt(len(values))
+            details |= {"sd": sd, "interval": (mean - reach, mean + reach)}
+        return cls(value=mean, unit=unit, count=len(values), **details)
+
+    @classmethod
+    def of_sample(cls, statistic: Callable[[np.ndarray], float], count: int, unit: str = "", **details: Any) -> Self:
+        """A statistic of the items with the given indices, with a percentile bootstrap over `count` items."""
+        if not count:
+            return cls(value=math.nan, unit=unit, count=0, **details)
+        value = float(statistic(np.arange(count)))
+        if not math.isfinite(value):
+            return cls(value=math.nan, unit=unit, count=0, **details)
+        random = np.random.default_rng(0)
+        draws = np.array([statistic(random.integers(count, size=count)) for _ in range(RESAMPLES)])
+        low, high = np.nanpercentile(draws, [2.5, 97.5])
+        return cls(value=value, unit=unit, interval=(low, high), sd=np.nanstd(draws), count=count, **details)
+
+    def __str__(self) -> str:
+        if not math.isfinite(self.value):
+            return "undefined"
+        digits = max(0, min(6, 2 - math.floor(math.log10(abs(self.value) or 1))))
+        digits = min(digits, 3) if abs(self.value) >= 0.01 else digits
+        spread = " [{:.{d}f}, {:.{d}f}]".format(*self.interval, d=digits) if self.interval else ""
+        return f"{self.value:.{digits}f}{spread}"
+
+    def __repr__(self) -> str:
+        return f"{self} {self.unit}".rstrip() + (f" (real: {self.floor})" if self.floor else "")
+
+
+Figures = dict[str, Figure]
+
+
+def ratio(above: float, below: float) -> float:
+    return float(above / below) if below > 0 else math.nan
+
+
+def defined_mean(values: ArrayLike) -> float:
+    """The mean of the values that are defined."""
+    values = np.asarray(values, dtype=float)
+    return ratio(np.nansum(values), np.isfinite(values).sum())
+
+
+def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    return np.bincount((truth * classes + predicted).ravel(), minlength=classes**2).reshape(classes, classes)
+
+
+def class_scores(matrix: np.ndarray) -> dict[str, float]:
+    """Scores averaged over the classes that truly occur. Predicting any other class is just an error."""
+    present = matrix.sum(axis=1) > 0
+    right, support, predicted = (part[present] for part in (matrix.diagonal(), matrix.sum(1), matrix.sum(0)))
+    f1 = 2 * right / (support + predicted)
+    return {
+        "macro_f1": f1.mean(),
+        "weighted_f1": f1 @ support / support.sum(),
+        "precision": (right / np.maximum(predicted, 1)).mean(),
+        "recall": (right / support).mean(),
+        "accuracy": right.sum() / support.sum(),
+    }
