@@ -120,9 +120,13 @@ class Cohort(Settings):
     noise: float = 0.001
 
 
+def from_simulator(walk: Walk) -> bool:
+    return "take" in walk.notes and not walk.synthetic
+
+
 def resimulate(walk: Walk, severity: float) -> Walk:
     """A simulated walk as it would have been at another severity: same person, phase, timing and noise."""
-    if walk.synthetic or "take" not in walk.notes:
+    if not from_simulator(walk):
         raise GaitError(f"{walk.name} does not come from the simulator")
     take = Take.parse(walk.notes["take"], walk.name)
     again = take.walk(severity, f"{walk.name}_at_{severity:g}", participant=walk.participant, split=walk.split)

@@ -1,0 +1,54 @@
+"""The 3D player that every page embeds. Its drawing code is templates/viewer.js."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from markupsafe import Markup
+
+from gaitgen_ext.data.simulator import from_simulator
+from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.report.page import render
+
+MAX_SECONDS = 60
+"""Only the start of a longer walk is embedded."""
+_ENOUGH_FPS = 25
+
+
+class Panel(NamedTuple):
+    title: str
+    walks: Sequence[Walk]
+    """One for each stop of the slider. A single walk stays in place while the slider moves."""
+
+
+def pack(joints: np.ndarray, fps: float) -> dict[str, Any]:
+    """Joints as the player reads them: each frame's change in whole millimetres, as int16 in base64."""
+    stride = max(int(fps // _ENOUGH_FPS), 1)
+    millimetres = np.rint(1000 * joints[: round(MAX_SECONDS * fps) : stride])
+    changes = np.diff(millimetres, axis=0, prepend=0).clip(-(2**15), 2**15 - 1)
+    return {"fps": fps / stride, "data": b64encode(changes.astype("<i2").tobytes()).decode()}
+
+
+def player(
+    panels: Sequence[Panel], slider: str = "", stops: Sequence[str] = (), start: int = 0, names: bool = False
+) -> Markup:
+    """Panels that play side by side under one set of controls.
+
+    With `stops`, a slider called `slider` switches among each panel's walks, from the stop numbered `start`.
+    With `names`, each panel shows its walk's name. Where a walk is a real person's, the player says so.
+    """
+    clips = [[_clip(walk, names) for walk in panel.walks] for panel in panels]
+    return render(
+        "player.html",
+        titles=[panel.title for panel in panels],
+        spec={"clips": clips, "stops": list(stops)},
+        slider=slider,
+        start=start,
+        recorded=any(not (walk.synthetic or from_simulator(walk)) for panel in panels for walk in panel.walks),
+    )
+
+
+def _clip(walk: Walk, named: bool) -> dict[str, Any]:
+    cut = f"first {MAX_SECONDS} s" if len(walk.features) > MAX_SECONDS * walk.fps else ""
+    return pack(walk.joints, walk.fps) | {"caption": ", ".join(filter(None, [walk.name if named else "", cut]))}
