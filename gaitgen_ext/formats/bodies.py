@@ -13,8 +13,9 @@ from gaitgen_ext.formats.smpl import OFFSETS, model_offsets
 from gaitgen_ext.motion.body import Body
 from gaitgen_ext.motion.skeleton import JOINT, NAMES, assemble, pair
 
-_METRES = 0.107
-"""Per unit of MakeHuman's mesh: a decimetre, and a little more to reach the uniform skeleton's height."""
+_HEIGHT = 1.75
+_SHOULDER_RISE = 0.025
+"""SMPL's shoulder joint lies above the centre of the humeral head, where MakeHuman has it."""
 _JOINT_OF_BONE = {
     "Root": "pelvis",
     "pelvis": "pelvis",
@@ -56,7 +57,11 @@ def free_body() -> Body:
         )
     folder = Path(str(package.origin)).parent / "data" / "mpfb2"
     points, groups = _read_obj(folder / "3dobjs" / "base.obj")
-    points = _METRES * (points - (0, points[groups["body"], 1].min(), 0))
+    shapes = sorted(folder.glob("targets/macrodetails/*n-male-young.target.gz"))  # their mean is a plain adult
+    for moves in map(np.loadtxt, shapes):
+        points[moves[:, 0].astype(int)] += moves[:, 1:] / len(shapes)
+    heights = points[groups["body"], 1]
+    points = (points - (0, heights.min(), 0)) * _HEIGHT / np.ptp(heights)
     weights = np.zeros((len(points), len(NAMES)))
     for bone, pairs in json.loads((folder / "rigs/standard/weights.game_engine.json").read_bytes())["weights"].items():
         side = "left" if bone.endswith("_l") else "right"
@@ -94,6 +99,8 @@ def _read_obj(path: Path) -> tuple[np.ndarray, dict[str, list[list[int]]]]:
 
 def _place_joints(markers: dict[str, np.ndarray]) -> np.ndarray:
     """Our joints inside the mesh: the limbs' at MakeHuman's markers, the trunk's as SMPL arranges them."""
+    for side in "lr":
+        markers[f"{side}-shoulder"][1] += _SHOULDER_RISE
     joints = assemble(np.zeros(3), OFFSETS[1:])
     hips, shoulders = (joints[pair(part)].mean(axis=0) for part in ("hip", "shoulder"))
     base, top = ((markers[f"l-{part}"] + markers[f"r-{part}"]) / 2 for part in ("upper-leg", "shoulder"))

@@ -9,13 +9,14 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from gaitgen_ext.formats.smpl import OFFSETS, model_offsets
-from gaitgen_ext.motion.rotations import solve, to_local, to_quaternions, unit
+from gaitgen_ext.motion.rotations import CHILDREN, solve, to_local, to_quaternions, unit
 from gaitgen_ext.motion.skeleton import PARENTS, bones
 
 _BETAS = 10
 _SHAPE_PRIOR = 0.005
 """The error in bone length, in metres, that is worth one standard deviation of body shape."""
 _MESH_BATCH = 64
+_PELVIS_GROUP = [0, *CHILDREN[0]]
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,11 @@ def fit_smpl(joints: np.ndarray, fps: float, model: Any = None) -> SmplFit:
     """
     betas = np.zeros(_BETAS) if model is None else fit_shape(joints, model)
     offsets = OFFSETS if model is None else model_offsets(model, betas)
-    turns, reached = solve(joints, offsets, fps, rigid=True)
-    shift = (joints - reached).mean(axis=1, keepdims=True)
+    goals = joints.astype(np.float64)
+    for _ in range(2):
+        turns, reached = solve(goals, offsets, fps, rigid=True)
+        shift = (joints - reached).mean(axis=1, keepdims=True)
+        goals[:, _PELVIS_GROUP] += shift
     # Axis-angle vectors from quaternions of steady sign grow past a half turn instead of flipping there.
     quaternions = to_quaternions(to_local(turns, PARENTS))
     axes, cosines = quaternions[..., :3], quaternions[..., 3:]

@@ -17,8 +17,8 @@ from gaitgen_ext.motion.body import vertex_normals
 from gaitgen_ext.motion.skeleton import JOINT, NAMES, PARENTS
 
 _SIZE = (640, 576)
-_PIXELS_PER_METRE = 235
-_VIEW = Rotation.from_euler("yx", (55, 12), degrees=True).as_matrix()
+_PIXELS_PER_METRE = 255
+_VIEW = Rotation.from_euler("yx", (55, 14), degrees=True).as_matrix()
 """World to camera, which is ahead of the walker, to the right and a little above. It looks along its own -z."""
 _INK, _GRID = "#30343b", "#c9ced6"
 _COLOURS = [{"left": "#0072b2", "right": "#d55e00"}.get(name.partition("_")[0], _INK) for name in NAMES]
@@ -52,7 +52,7 @@ class _Canvas:
         """Begin a frame with the caption and a floor whose grid stays put in the world."""
         self.centre = centre
         np.asarray(self.agg.buffer_rgba()).fill(255)
-        along_z = _TILE * np.array([[(x, 0, -8), (x, 0, 8)] for x in range(-8, 9)])
+        along_z = _TILE * np.array([[(x, 0, -40), (x, 0, 40)] for x in range(-40, 41)])
         below = _TILE * np.round(centre / _TILE) * (1, 0, 1)
         self.lines(np.concatenate([along_z, along_z[..., ::-1]]) + below, _GRID, 1)
         self.pen.set_foreground(_INK)

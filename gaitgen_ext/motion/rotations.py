@@ -14,7 +14,7 @@ from gaitgen_ext.motion.skeleton import JOINT, NAMES, PARENTS, pair
 CHILDREN = [np.flatnonzero(joint == PARENTS) for joint in range(len(NAMES))]
 BRANCHES = [joint for joint, children in enumerate(CHILDREN) if len(children) > 1]
 """The pelvis and the chest, which carry three bones each."""
-_DEPTHS = np.array([0] * len(NAMES))
+_DEPTHS = np.zeros(len(NAMES), dtype=int)
 for _joint, _parent in enumerate(PARENTS[1:], start=1):
     _DEPTHS[_joint] = _DEPTHS[_parent] + 1
 # The joints that carry one bone, from the pelvis outwards. Those of one depth are solved together.
@@ -36,7 +36,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def arc(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The matrices of the shortest rotations between unit vectors: two reflections. Opposite vectors get a half turn."""
+    """The shortest rotations between unit vectors, as two reflections. Opposite vectors get a half turn."""
     middle = start + end
     if (opposite := np.vecdot(middle, middle) < 1e-16).any():
         middle = np.where(opposite[..., None], np.cross(start, np.eye(3)[np.abs(start).argmin(axis=-1)]), middle)
@@ -61,6 +61,9 @@ def solve(joints: np.ndarray, offsets: np.ndarray, fps: float, rigid: bool) -> t
         turns[:, below] = turns[:, PARENTS[below]]
         if rigid:
             reached[:, below] = reached[:, PARENTS[below]] + np.vecdot(turns[:, below], offsets[below, None])
+    # Nothing shows where the head looks. Following the neck would tip it back wherever the head joint is the skull's
+    # centre, as Kinect's is, and not ahead of the neck, as SMPL's is.
+    turns[:, JOINT["head"]] = turns[:, JOINT["spine3"]]
     return turns, reached
 
 
