@@ -1,0 +1,198 @@
+"""From one recording, as its file states it, to clean walks in our frame."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, PositiveFloat, field_validator
+
+from gaitgen_ext.core import limits
+from gaitgen_ext.core.errors import GaitError, unknown
+from gaitgen_ext.core.settings import Settings
+from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.formats import smpl
+from gaitgen_ext.formats.recording import MAX_POINTS, Recording, SmplMotion
+from gaitgen_ext.motion import cleaning, features, orientation, rigs, timing
+from gaitgen_ext.motion.anatomy import typical
+from gaitgen_ext.motion.features import HipOrder
+
+_SHORTEST_SECONDS = 0.5
+_RATES = (1, 2000)
+_Rate = Annotated[float, Field(ge=_RATES[0], le=_RATES[1])]
+
+
+class Options(Settings):
+    """What the user says about the recordings. It overrides what they state or show."""
+
+    skeleton: Path | None = None
+    fps: _Rate | None = None
+    units: PositiveFloat | str | None = Field(default=None, union_mode="left_to_right")
+    up: str | None = None
+    hip_order: HipOrder | None = None
+    smpl_model: Path | None = None
+    resample: _Rate | None = None
+    cut_turns: bool = False
+
+    @field_validator("units", "up")
+    @classmethod
+    def _known(cls, value: Any, about: Any) -> Any:
+        known = orientation.UNITS if about.field_name == "units" else orientation.UP_AXES
+        if isinstance(value, str) and (value := value.lower().removeprefix("+")) not in known:
+            raise unknown("value", value, known)
+        return value
+
+
+@dataclass
+class Imported:
+    walks: list[Walk] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)
+    """How the recording was read."""
+    changes: list[str] = field(default_factory=list)
+    """What was done to its motion."""
+
+
+class Importer:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        chosen = options.skeleton
+        self._rigs = {chosen.stem: rigs.Rig.load(chosen)} if chosen else rigs.shipped_rigs()
+        self._bind = cache(partial(rigs.bind, self._rigs))
+        self._body = smpl.load_body_model(options.smpl_model) if options.smpl_model else None
+
+    def convert(self, name: str, take: Recording) -> Imported:
+        """The walks in a take: one, unless gaps or turns divide it. Raises if there is none."""
+        result = Imported(changes=list(take.remarks))
+        frames = len(take.motion.pose if isinstance(take.motion, SmplMotion) else take.motion)
+        limits.check(frames, limits.FRAMES, "frames")
+        ready = isinstance(take.motion, np.ndarray) and take.motion.ndim == 2
+        if frames + ready < limits.MIN_FRAMES:
+            raise GaitError(f"it is too short: {frames} frames, and a walk needs {limits.MIN_FRAMES}")
+        with np.errstate(all="ignore"):
+            walks = self._from_features(take, result) if ready else self._from_points(take, result)
+        for number, walk in enumerate(walks, start=1):
+            result.walks.append(replace(walk, name=f"{name}_part{number}" if len(walks) > 1 else name, **take.details))
+        return result
+
+    def _from_features(self, take: Recording, result: Imported) -> list[Walk]:
+        values = np.array(take.motion, dtype=np.float32)
+        if not np.isfinite(values).all():
+            raise GaitError(f"frame {np.argwhere(~np.isfinite(values))[0, 0]} holds NaN or infinity")
+        if np.abs(values[:, features.CONTACTS] - 0.5).max() > 1 or typical(values[:, features.ROOT_HEIGHT]) <= 0:
+            raise GaitError("its features look normalised or damaged; multiply by Std and add Mean first")
+        hip_order = self._options.hip_order or take.hip_order or "upstream"
+        result.found.append(f"ready features in the {hip_order} hip order")
+        fps = self._rate(take.fps, take.usual_fps, result)
+        if (self._options.resample or fps) == fps and not self._options.cut_turns:
+            return [Walk("", values, fps, hip_order=hip_order)]
+        poses = features.to_poses(values)
+        return self._encode(poses, [slice(0, len(poses))], fps, hip_order, result)
+
+    def _from_points(self, take: Recording, result: Imported) -> list[Walk]:
+        joints, rig = self._joints(take, result)
+        fps = self._rate(take.fps, rig.fps if rig and rig.fps else take.usual_fps, result)
+        units = orientation.find_units(joints, self._options.units or take.units)
+        up = orientation.find_up(joints, self._options.up)
+        result.found += [f"units of {units}", f"{up} up"]
+        joints = joints @ (orientation.UP_AXES[up].T * orientation.metres(units))
+        joints, stretches, mended = cleaning.repair(joints, fps)
+        stretches = [stretch for stretch in stretches if _long_enough(stretch, fps)]
+        if not stretches:
+            raise GaitError(f"it is too short or beyond repair: no stretch free of gaps, NaN and leaps has {_LEAST}")
+        if count := sum(mended[stretch].sum() for stretch in stretches):
+            result.changes.append(f"interpolated gaps or glitches in {count} frames")
+        if stretches != [slice(0, len(joints))]:
+            result.changes.append(f"kept frames {_spans(stretches)} of {len(joints)}, around lost tracking")
+        for stretch in stretches:
+            joints[stretch] = _on_level_ground(joints[stretch], fps, result)
+        return self._encode(joints, stretches, fps, self._options.hip_order or "corrected", result)
+
+    def _joints(self, take: Recording, result: Imported) -> tuple[np.ndarray, rigs.Rig | None]:
+        if isinstance(motion := take.motion, SmplMotion):
+            result.found.append(f"SMPL parameters through {'the body model' if self._body else 'plain kinematics'}")
+            offsets = smpl.model_offsets(self._body, motion.betas) if self._body else smpl.OFFSETS
+            tracked = (np.abs(motion.pose) < 1e3).all(axis=(1, 2))[:, None, None]
+            joints = smpl.forward_kinematics(np.where(tracked, motion.pose, 0), motion.trans, offsets)
+            return cleaning.blank_lost(np.where(tracked, joints, np.nan)), None
+        limits.check(motion.shape[1], MAX_POINTS, "points a frame")
+        points = cleaning.blank_lost(np.asarray(motion, dtype=np.float64))
+        seen = (~np.isnan(points[..., 0])).sum(axis=0)
+        if not seen.any():
+            raise GaitError("it holds nothing but NaN or zeros")
+        # A marker that came off after the static trial must not stand in the way of a rig's other means.
+        usable = seen > typical(seen[seen > 0]) / 4
+        names = take.points or self._column_names(motion.shape)
+        binding = self._bind(tuple(name if keep else "" for name, keep in zip(names, usable, strict=True)))
+        joints, estimated = binding.apply(points)
+        result.found.append(f"skeleton {binding.rig}" + (f" (estimated: {', '.join(estimated)})" if estimated else ""))
+        return joints, self._rigs[binding.rig]
+
+    def _column_names(self, shape: tuple[int, ...]) -> list[str]:
+        for rig in self._rigs.values():
+            if (rig.points or self._options.skeleton) and (names := rig.name_columns(shape[1])):
+                return names
+        known = ", ".join(f"{title} has {len(rig.points)}" for title, rig in self._rigs.items() if rig.points)
+        raise GaitError(f"its shape {shape} has {shape[1]} joints, but {known}; name or describe its --skeleton")
+
+    def _rate(self, stated: float | None, usual: float | None, result: Imported) -> float:
+        if (fps := self._options.fps or stated) is not None:
+            if not _RATES[0] <= fps <= _RATES[1]:
+                raise GaitError(f"it states a rate of {fps:g} fps; give the real one with --fps")
+            fps = round(fps) if abs(fps - round(fps)) < 2e-4 * fps else round(fps, 3)
+            result.found.append(f"{fps:g} fps")
+        elif usual:
+            fps = usual
+            result.found.append(f"{fps:g} fps (assumed as usual for this kind of file; --fps overrides)")
+        else:
+            raise GaitError("it does not state its frame rate, on which every speed depends; give it with --fps")
+        return float(fps)
+
+    def _encode(
+        self, joints: np.ndarray, stretches: list[slice], fps: float, hip_order: HipOrder, result: Imported
+    ) -> list[Walk]:
+        if self._options.cut_turns:
+            whole, stretches = stretches, []
+            for outer in whole:
+                inner = timing.straight_stretches(joints[outer], fps)
+                stretches += [slice(outer.start + part.start, outer.start + part.stop) for part in inner]
+            stretches = [stretch for stretch in stretches if _long_enough(stretch, fps)]
+            if not stretches:
+                raise GaitError(f"it is too short between turns: no straight stretch has {_LEAST}")
+            if stretches != whole:
+                result.changes.append(f"kept frames {_spans(stretches)} of {len(joints)}, between turns")
+        target = self._options.resample or fps
+        if target != fps:
+            result.found.append(f"resampled to {target:g} fps")
+        pieces = [timing.resample(joints[stretch], fps, target) for stretch in stretches]
+        if short := [
+            stretch for stretch, piece in zip(stretches, pieces, strict=True) if len(piece) < limits.MIN_FRAMES
+        ]:
+            if len(short) == len(pieces):
+                raise GaitError(f"it is too short: under {limits.MIN_FRAMES} frames at {target:g} fps")
+            result.changes.append(f"dropped frames {_spans(short)}, too short at {target:g} fps")
+        return [Walk.from_joints("", piece, target, hip_order) for piece in pieces if len(piece) >= limits.MIN_FRAMES]
+
+
+_LEAST = f"{limits.MIN_FRAMES} frames and {_SHORTEST_SECONDS} s"
+
+
+def _long_enough(stretch: slice, fps: float) -> bool:
+    return stretch.stop - stretch.start >= max(limits.MIN_FRAMES, _SHORTEST_SECONDS * fps)
+
+
+def _spans(stretches: list[slice]) -> str:
+    return ", ".join(f"{stretch.start}-{stretch.stop - 1}" for stretch in stretches)
+
+
+def _on_level_ground(joints: np.ndarray, fps: float, result: Imported) -> np.ndarray:
+    if orientation.is_left_handed(joints):
+        joints = joints * (-1, 1, 1)
+        result.changes.append("reflected left-handed axes, so that left stays left")
+    joints, tilt = orientation.level(joints)
+    if tilt:
+        result.changes.append(f"levelled a tilt of {tilt:.0f} degrees")
+    joints, belt = orientation.leave_treadmill(joints, fps)
+    if belt:
+        result.changes.append(f"walks on the spot: added a treadmill's {belt:.2f} m/s")
+    return joints

@@ -1,0 +1,72 @@
+"""Finding what a tracker lost or got grossly wrong, and mending it. Everything else is left exactly as recorded."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+from scipy.ndimage import median_filter
+
+from gaitgen_ext.motion.anatomy import norm, typical
+from gaitgen_ext.motion.skeleton import bones
+
+GAP_SECONDS = 0.2
+"""A longer gap splits the walk."""
+_GLITCH_METRES = (0.2, 0.75)
+_FASTEST_JOINT, _FASTEST_PELVIS = 10.0, 5.0  # m/s
+_ABSURD = 1e7
+
+
+def blank_lost(points: np.ndarray) -> np.ndarray:
+    """Points (frame, point, 3) with NaN wherever a tracker wrote infinity, an absurd number or rows of zeros."""
+    size = np.abs(points) @ np.ones(3)
+    zero = size == 0
+    zero &= ~zero.all(axis=0)
+    lost = ~(size < _ABSURD) | (zero & (zero.sum(axis=1, keepdims=True) > 1))
+    return np.where(lost[..., None], np.nan, points) if lost.any() else points
+
+
+def runs(mask: np.ndarray) -> list[slice]:
+    """The stretches in which `mask` is true."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def repair(joints: np.ndarray, fps: float) -> tuple[np.ndarray, list[slice], np.ndarray]:
+    """Interpolate short gaps and glitches in joints that are in metres.
+
+    Returns the joints, the stretches between long gaps and leaps, and which frames were mended.
+    """
+    longest = min(int(GAP_SECONDS * fps + 1e-6), len(joints))
+    jolts = np.nan_to_num(norm(np.diff(joints, n=2, axis=0)))
+    # A depth camera jitters by more than would be a glitch for a marker system, so the bar follows the noise.
+    bar = np.clip(12 * np.sort(jolts.max(axis=1))[len(jolts) * 3 // 4], *_GLITCH_METRES)
+    bad = np.isnan(joints @ np.ones(3))
+    lengths = norm(bones(joints))
+    bad[:, 1:] |= (np.abs(lengths - typical(lengths)) > bar) | (lengths < 1e-6)
+    for joint in np.flatnonzero(jolts.max(axis=0) > bar):
+        seen = np.flatnonzero(~bad[:, joint])
+        track = joints[seen, joint]
+        usual = np.stack([median_filter(axis, 2 * longest + 1, mode="nearest") for axis in track.T], axis=1)
+        bad[seen, joint] = norm(track - usual) > bar
+    mended = np.zeros(len(joints), dtype=bool)
+    joints = joints.copy()
+    for joint in np.flatnonzero(bad.any(axis=0)):
+        seen = np.flatnonzero(~bad[:, joint])
+        gaps = [gap for gap in runs(bad[:, joint]) if gap.start and gap.stop < len(bad)]
+        if short := [frame for gap in gaps if gap.stop - gap.start <= longest for frame in range(gap.start, gap.stop)]:
+            joints[short, joint] = PchipInterpolator(seen, joints[seen, joint])(short)
+            bad[short, joint] = False
+            mended[short] = True
+    steps = norm(np.diff(joints, axis=0))
+    leaps = (
+        np.flatnonzero(
+            (steps > bar + _FASTEST_JOINT / fps).any(axis=1) | (steps[:, 0] > max(bar, _FASTEST_PELVIS / fps))
+        )
+        + 1
+    )
+    stretches = [
+        slice(start + run.start, start + run.stop)
+        for start, stop in pairwise([0, *leaps.tolist(), len(joints)])
+        for run in runs(~bad[start:stop].any(axis=1))
+    ]
+    return joints, stretches, mended
