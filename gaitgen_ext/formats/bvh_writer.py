@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from gaitgen_ext.motion.rig import NAMES, PARENTS, Rig
 from gaitgen_ext.motion.rotations import unit
 
-_CHILDREN = [np.flatnonzero(joint == PARENTS) for joint in range(len(NAMES))]
+_CHILDREN = [np.flatnonzero(joint == PARENTS).tolist() for joint in range(len(NAMES))]
 _END_SITE_CM = {"foot": 5, "head": 15, "wrist": 10}
 # Euler angles lock when the middle one reaches a right angle, so the middle axis is the one that the joint turns
 # about least: pitch for the root, twist for the arms, and sideways bend for the rest.

@@ -54,8 +54,9 @@ def fit_smpl(joints: np.ndarray, fps: float, model: Any = None) -> SmplFit:
         turns, reached = solve(goals, offsets, fps, rigid=True)
         shift = (joints - reached).mean(axis=1, keepdims=True)
         goals[:, _PELVIS_GROUP] += shift
-    # Axis-angle vectors from quaternions of steady sign grow past a half turn instead of flipping there.
+    # The root's vector grows past a half turn, instead of flipping when the walk turns. The others stay short.
     quaternions = to_quaternions(to_local(turns, PARENTS))
+    quaternions[:, 1:] *= np.copysign(1, quaternions[:, 1:, 3:])
     axes, cosines = quaternions[..., :3], quaternions[..., 3:]
     poses = (unit(axes) * 2 * np.arctan2(np.linalg.norm(axes, axis=-1, keepdims=True), cosines)).reshape(
         len(joints), -1

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from gaitgen_ext.motion.skeleton import JOINT, NAMES, PARENTS, pair
 
-CHILDREN = [np.flatnonzero(joint == PARENTS) for joint in range(len(NAMES))]
+CHILDREN = [np.flatnonzero(joint == PARENTS).tolist() for joint in range(len(NAMES))]
 BRANCHES = [joint for joint, children in enumerate(CHILDREN) if len(children) > 1]
 """The pelvis and the chest, which carry three bones each."""
 _DEPTHS = np.zeros(len(NAMES), dtype=int)
@@ -19,7 +19,8 @@ for _joint, _parent in enumerate(PARENTS[1:], start=1):
     _DEPTHS[_joint] = _DEPTHS[_parent] + 1
 # The joints that carry one bone, from the pelvis outwards. Those of one depth are solved together.
 _LEVELS = [
-    [joint for joint in np.flatnonzero(depth == _DEPTHS) if len(CHILDREN[joint]) == 1] for depth in range(_DEPTHS.max())
+    [int(joint) for joint in np.flatnonzero(depth == _DEPTHS) if len(CHILDREN[joint]) == 1]
+    for depth in range(_DEPTHS.max())
 ]
 # Measured from a T-pose, a plain arm swing would twist the arm by as much as it swings.
 _HANGING = {JOINT["left_shoulder"]: (0.3, -1, 0), JOINT["right_shoulder"]: (-0.3, -1, 0)}
