@@ -12,7 +12,19 @@ from importlib import import_module
 
 from gaitgen_ext.core.errors import GaitError
 
-_GROUPS = ("demo", "prepare", "train", "generate", "measure", "evaluate", "protocols", "export", "view", "study", "host")
+_GROUPS = (
+    "demo",
+    "prepare",
+    "train",
+    "generate",
+    "measure",
+    "evaluate",
+    "protocols",
+    "export",
+    "view",
+    "study",
+    "host",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

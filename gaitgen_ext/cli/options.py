@@ -8,7 +8,9 @@ from typing import Any, TypeAlias
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
-def add_command(commands: Commands, name: str, handler: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+def add_command(
+    commands: Commands, name: str, handler: Callable[[argparse.Namespace], None]
+) -> argparse.ArgumentParser:
     """Add a command whose help is its handler's docstring."""
     parser = commands.add_parser(name, help=handler.__doc__, description=handler.__doc__, allow_abbrev=False)
     parser.set_defaults(handler=handler)
@@ -53,6 +55,11 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
 
 
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    explained = "change a config value, such as sampler.steps=5"
+    parser.add_argument("--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help=explained)
+
+
 def add_recipe(parser: argparse.ArgumentParser) -> None:
     """The flags of every command that trains. `recipe` turns them into arguments of `train`."""
     parser.add_argument("--preset", metavar="NAME", help="paper, gpu, cpu, tiny or a YAML file (default: by machine)")
@@ -60,9 +67,7 @@ def add_recipe(parser: argparse.ArgumentParser) -> None:
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--minutes", type=positive_float, metavar="M", help="time for all stages of a run together")
     budget.add_argument("--steps", type=positive_int, metavar="N", help="steps per stage")
-    parser.add_argument(
-        "--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="change a config value"
-    )
+    add_settings(parser)
     add_device(parser)
 
 

@@ -65,9 +65,13 @@ def mirror(joints: np.ndarray) -> np.ndarray:
 
 
 def body_scale(joints: np.ndarray) -> float:
-    """The person's metres per metre of the uniform skeleton, from the right leg in the first frame."""
-    lengths = np.linalg.norm(joints[0, _RIGHT_LEG] - joints[0, PARENTS[_RIGHT_LEG]], axis=-1)
-    return float(lengths.sum() / LENGTHS[_RIGHT_LEG].sum())
+    """The person's metres per metre of the uniform skeleton, from the right leg.
+
+    HumanML3D measures the first frame. The median agrees with that for rigid bones, and is not misled by a depth
+    camera, whose first frame is often 15% off.
+    """
+    leg = np.square(joints[:, _RIGHT_LEG] - joints[:, PARENTS[_RIGHT_LEG]]) @ np.ones(3)
+    return float(np.sort(np.sqrt(leg).sum(axis=1))[len(leg) // 2] / LENGTHS[_RIGHT_LEG].sum())
 
 
 def to_uniform(joints: np.ndarray) -> np.ndarray:

@@ -1,0 +1,15 @@
+# Our GAITGen for about 30 minutes on 2 cores. docs/method.md gives the reason for each change.
+base: ../momask/cpu.yaml
+tokenizer:
+  layers: 12
+  codes: 256
+  pathology: pooled
+  pathology_codes: 16
+  classifier_weight: 0
+  adversary: confusion
+  adversary_weight: 0.05
+  motion_rate: 1
+  head_rate: 1
+  swaps: {}
+stages:
+  tokenizer: {balance: 1}

@@ -1,0 +1,37 @@
+# MoMask for about 30 minutes on 2 cores. The other models' `cpu` presets start from this one.
+root_weight: 2
+max_tokens: 32
+tokenizer:
+  network: patch
+  features: pose
+  width: 160
+  dilations: [1, 3, 1]
+  dropout: 0
+  layers: 6
+  codes: 512
+  code_dim: 48
+  code_temperature: 0
+  layer_dropout: 0
+  dead_below: 0.1
+  edge_windows: 8
+  posture_noise: 0.005
+  reconstruction: l1
+  position_weight: 0
+  joint_weight: 10
+  foot_weight: 0.3
+mask: &transformer
+  width: 128
+  layers: 3
+  heads: 4
+  feed_forward: 256
+  norm: pre
+  positions: rotary
+  frozen_codes: true
+  dropout: 0.1
+  attention_dropout: 0
+residual: *transformer
+sampler: {guidance: 1.5, residual_guidance: 1, order_noise: 4}
+stages:
+  tokenizer: {steps: 12000, share: 5, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, cooldown: 0.7, clip: 1, weight_decay: 0.01}
+  mask: &stage {steps: 6000, share: 2, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, cooldown: 0.7, clip: 1, weight_decay: 0.05}
+  residual: *stage

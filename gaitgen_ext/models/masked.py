@@ -1,0 +1,137 @@
+"""The shape that GAITGen, MoMask and MMM share: a tokenizer, a mask transformer, and one for any further layers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from gaitgen_ext.core.plugins import load_plugin
+from gaitgen_ext.data.batching import Corpus, by_length
+from gaitgen_ext.models.base import DataSpec, Model, ModelConfig, Stage, Streams, Task, stack, unstack
+from gaitgen_ext.models.token_cache import TokenCache
+from gaitgen_ext.models.tokenizer import Tokenizer, TokenizerConfig
+from gaitgen_ext.nn.conditioners import Conditioner
+from gaitgen_ext.nn.conv import FRAMES_PER_TOKEN
+from gaitgen_ext.nn.hardware import autocast, put
+from gaitgen_ext.nn.mask_transformer import MaskConfig, MaskTransformer
+from gaitgen_ext.nn.residual_transformer import ResidualTransformer
+from gaitgen_ext.nn.sampling import SamplerConfig
+from gaitgen_ext.nn.token_model import TokenModelConfig
+from gaitgen_ext.nn.vocabulary import FREE, Tokens, Vocabulary
+
+
+class MaskedConfig(ModelConfig):
+    max_tokens: int = Field(49, ge=4)
+    """The longest walk that the transformers see. Longer ones are generated in overlapping windows."""
+    centre_crop: bool = False
+    """Train the transformers only on the middle of a longer walk, as upstream does."""
+    tokenizer: TokenizerConfig = TokenizerConfig()
+    mask: MaskConfig = MaskConfig()
+    residual: TokenModelConfig = TokenModelConfig(condition_dropout=0.2)
+    sampler: SamplerConfig = SamplerConfig()
+
+
+class MaskedModel(Model):
+    Config: ClassVar[type[ModelConfig]] = MaskedConfig
+    frames_per_token = FRAMES_PER_TOKEN
+    optional_stages = ("residual",)
+    config: MaskedConfig
+
+    def __init__(self, config: MaskedConfig, spec: DataSpec, tokenizer: Tokenizer, marked: tuple[str, ...]) -> None:
+        """A marker token follows each of the `marked` streams."""
+        super().__init__(config, spec)
+        self.tokenizer = tokenizer
+        self.vocabulary = Vocabulary(self.codebook_sizes, marked)
+        layers, dim = config.tokenizer.layers, config.tokenizer.code_dim
+        self.mask = MaskTransformer(config.mask, self.vocabulary, dim, self._conditioner())
+        self.residual = None
+        if layers > 1:
+            self.residual = ResidualTransformer(config.residual, self.vocabulary, layers, dim, self._conditioner())
+        self._caches: dict[Corpus, TokenCache] = {}
+
+    def _conditioner(self) -> Conditioner:
+        config = self.config.conditioner
+        return load_plugin("conditioner", config.name)(config, len(self.spec.labels.classes))
+
+    @property
+    def columns(self) -> int:
+        return self.config.tokenizer.columns
+
+    @property
+    def codebook_sizes(self) -> dict[str, int]:
+        return {name: quantizer.size for name, quantizer in self.tokenizer.quantizers.items()}
+
+    def tokenizer_stages(self) -> list[Stage]:
+        return [Stage("tokenizer", "tokenizer", self.tokenizer.task)]
+
+    def stages(self) -> list[Stage]:
+        parts = ("mask", "residual") if self.residual else ("mask",)
+        return [*self.tokenizer_stages(), *(Stage(part, part, partial(self._token_task, part)) for part in parts)]
+
+    def _token_task(self, part: str, corpus: Corpus) -> Task:
+        transformer, config = getattr(self, part), self.config
+        transformer.take_codes([quantizer.codes for quantizer in self.tokenizer.quantizers.values()])
+        if corpus not in self._caches:
+            self._caches[corpus] = TokenCache(
+                self, corpus, config.max_tokens, config.centre_crop, self.tokenizer.pooled
+            )
+        cache = self._caches[corpus]
+        return Task(lambda step: transformer.losses(cache.draw(step, self.vocabulary)), len(corpus))
+
+    def encode(self, features: Tensor, labels: Tensor, blind: bool) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        tokens = self.tokenizer.tokenize(features, labels, blind)
+        return self.tokenizer.embed(tokens, labels, blind), tokens
+
+    def decode(self, latents: dict[str, Tensor]) -> Tensor:
+        return self.tokenizer.decode(latents)
+
+    def generate(self, labels: np.ndarray, steps: Sequence[int], rngs: Sequence[np.random.Generator]) -> list[Streams]:
+        layers, pooled = self.config.tokenizer.layers, self.tokenizer.pooled
+        blank = [{name: np.full((1 if name in pooled else n, layers), FREE) for name in self.streams} for n in steps]
+        return self.complete(labels, blank, rngs)
+
+    def complete(
+        self, labels: np.ndarray, tokens: Sequence[Tokens], rngs: Sequence[np.random.Generator]
+    ) -> list[Streams]:
+        return self.embed(labels, self.fill(labels, tokens, rngs))
+
+    @torch.no_grad()
+    def fill(self, labels: np.ndarray, tokens: Sequence[Tokens], rngs: Sequence[np.random.Generator]) -> list[Tokens]:
+        """Windows advance through each walk. Each starts with a third that is already drawn, so there is no seam."""
+        walks = [{name: ids.copy() for name, ids in walk.items()} for walk in tokens]
+        while unfinished := [i for i, walk in enumerate(walks) if any((ids == FREE).any() for ids in walk.values())]:
+            windows = [self._next_window(walks[i]) for i in unfinished]
+            drawn = self._sample(labels[unfinished], windows, [rngs[i] for i in unfinished])
+            for window, filled in zip(windows, drawn, strict=True):
+                for name, ids in window.items():
+                    ids[:] = filled[name]
+        return walks
+
+    def _next_window(self, walk: Tokens) -> Tokens:
+        """Views of the walk's tokens around the first free one."""
+        most, pooled = self.config.max_tokens, self.tokenizer.pooled
+        free = np.any([ids[:, 0] == FREE for name, ids in walk.items() if name not in pooled], axis=0)
+        start = max(0, min(int(free.argmax()) - most // 3, len(free) - most))
+        return {name: ids if name in pooled else ids[start : start + most] for name, ids in walk.items()}
+
+    def _sample(self, weights: np.ndarray, walks: list[Tokens], rngs: list[np.random.Generator]) -> list[Tokens]:
+        sampler, sequences, labels = self.config.sampler, self.vocabulary.join(walks), put(weights, self.device)
+        draws = 2 * sampler.steps + self.config.tokenizer.layers - 1
+        numbers = [rng.random((draws, n), dtype=np.float32) for rng, n in zip(rngs, sequences.lengths, strict=True)]
+        first, further = put(np.hstack(numbers), self.device).tensor_split([2 * sampler.steps])
+        with autocast(self.device, self.config.precision):
+            ids = self.mask.sample(sequences, labels, first.unflatten(0, (-1, 2)), sampler)
+            ids = self.residual.sample(sequences, ids, labels, further, sampler) if self.residual else ids[:, None]
+        return self.vocabulary.split(replace(sequences, ids=ids.cpu().numpy()))
+
+    def embed(self, labels: np.ndarray, walks: Sequence[Tokens]) -> list[Streams]:
+        def run(group: list[int]) -> list[Streams]:
+            tokens = stack([walks[i] for i in group], self.device)
+            return unstack(self.tokenizer.embed(tokens, put(labels[group], self.device), blind=False))
+
+        return by_length(run, [len(walk["motion"]) * self.frames_per_token for walk in walks])

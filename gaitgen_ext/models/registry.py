@@ -1,0 +1,40 @@
+"""Finding a model by name, and its config by preset."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.output import PathLike
+from gaitgen_ext.core.plugins import load_plugin
+from gaitgen_ext.core.settings import find_yaml, merge, read_mapping
+from gaitgen_ext.models.base import Model, ModelConfig
+
+
+def model_class(name: str) -> type[Model]:
+    found = load_plugin("model", name)
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise GaitError(f"the model {name!r} is not a subclass of gaitgen_ext.models.base.Model")
+    return found
+
+
+def load_config(model: str, preset: PathLike, overrides: Mapping[str, Any] | None = None) -> ModelConfig:
+    """One of the model's presets, or a YAML file, with `overrides` applied."""
+    cls = model_class(model)
+    path = find_yaml(preset, cls.presets, "preset")
+    content = {"model": model, **merge(_with_bases(path, cls.presets, ()), overrides or {})}
+    if content["model"] != model:
+        raise GaitError(f"{path} is a config of {content['model']!r}, not of {model!r}")
+    return cls.Config.parse(content, f"the config ({preset})")
+
+
+def _with_bases(path: Path, presets: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    """A file's `base` names a preset, or a file relative to it, that it changes."""
+    if path.resolve() in children:
+        raise GaitError(f"{path} is its own base")
+    content = read_mapping(path)
+    if (base := content.pop("base", None)) is None:
+        return merge({}, content)
+    beside = path.parent / str(base)
+    parent = beside if beside.is_file() else find_yaml(str(base), presets, f"base in {path}:")
+    return merge(_with_bases(parent, presets, (*children, path.resolve())), content)

@@ -1,0 +1,43 @@
+"""The tokens that the transformers train on, computed once."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from gaitgen_ext.data.batching import Corpus
+from gaitgen_ext.models.base import Model, Step
+from gaitgen_ext.nn.token_model import TokenBatch
+from gaitgen_ext.nn.vocabulary import Tokens, Vocabulary
+
+_CLIPS_AT_ONCE = 256
+
+
+class TokenCache:
+    """Every clip's tokens at each of the frame offsets within one token, and random crops of them."""
+
+    def __init__(self, model: Model, corpus: Corpus, most: int, centre: bool, pooled: Collection[str]) -> None:
+        """A crop has at most `most` steps. With `centre`, a longer clip's ends are never used."""
+        self.corpus, self.most, self.pooled = corpus, most, pooled
+        size = model.frames_per_token
+        self.tokens: list[list[Tokens]] = [[] for _ in range(len(corpus))]
+        by_length = np.argsort(corpus.clips["frames"], kind="stable")
+        for indices in np.array_split(by_length, -(-len(corpus) // _CLIPS_AT_ONCE)):
+            clips = [corpus.read(index) for index in indices]
+            if centre:
+                clips = [clip[max(0, len(clip) - most * size) // 2 :][: most * size] for clip in clips]
+            for offset in range(size):
+                crops = [clip[offset : offset + (len(clip) - offset) // size * size] for clip in clips]
+                for index, (_, tokens) in zip(indices, model.encode_clips(crops, corpus.one_hot(indices)), strict=True):
+                    self.tokens[index].append({name: ids.astype(np.int32) for name, ids in tokens.items()})
+
+    def draw(self, step: Step, vocabulary: Vocabulary) -> TokenBatch:
+        """Whole walks where they fit. One time in three a walk is a token shorter."""
+        corpus, rng = self.corpus, step.rng
+        indices = rng.choice(len(corpus), step.batch, p=corpus.chances(np.ones(len(corpus)), step.balance))
+        walks = []
+        for index, (phase, trim, place) in zip(indices, rng.random((step.batch, 3)), strict=True):
+            tokens = self.tokens[index][int(phase * len(self.tokens[index]))]
+            steps = min(self.most, len(tokens["motion"])) - (trim < 1 / 3)
+            start = int(place * (len(tokens["motion"]) - steps + 1))
+            walks.append({name: ids if name in self.pooled else ids[start:][:steps] for name, ids in tokens.items()})
+        return TokenBatch(vocabulary.join(walks), corpus.one_hot(indices), step.share, rng)

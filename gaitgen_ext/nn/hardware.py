@@ -1,0 +1,67 @@
+"""The device, the precision and the other processes. CPU and CUDA differ only here."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, distributed
+
+from gaitgen_ext.core.errors import GaitError
+
+Precision = Literal["auto", "fp32", "bf16"]
+
+
+def choose_device(name: str | torch.device | None = None) -> torch.device:
+    """The named device, or else a GPU if there is one."""
+    gpus = torch.cuda.device_count()
+    known = ["cpu", *(["cuda"] if gpus else []), *(f"cuda:{index}" for index in range(gpus))]
+    if name is not None and str(name) not in known:
+        raise GaitError(f"this machine has no device {str(name)!r}. Choose from: {', '.join(known)}")
+    return torch.device(name or ("cuda" if gpus else "cpu"))
+
+
+def uses_bf16(device: torch.device, precision: Precision) -> bool:
+    """`auto` takes bf16 only where the hardware has it, since emulating it is slower than fp32."""
+    if precision != "auto":
+        return precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def autocast(device: torch.device, precision: Precision) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=uses_bf16(device, precision))
+
+
+def put(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy a host array to the device without waiting for the work that is queued there."""
+    tensor = torch.from_numpy(np.ascontiguousarray(array))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+def processes() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def sum_across(tensor: Tensor) -> Tensor:
+    """Sum over the training processes, in place."""
+    if processes() > 1:
+        distributed.all_reduce(tensor)
+    return tensor
+
+
+def gather_across(rows: Tensor) -> Tensor:
+    """Every process's rows, in the order of the whole batch. No gradient flows through it."""
+    if processes() == 1:
+        return rows.detach()
+    parts = [torch.empty_like(rows, memory_format=torch.contiguous_format) for _ in range(processes())]
+    distributed.all_gather(parts, rows.detach().contiguous())
+    return torch.cat(parts)
+
+
+def wait_for_all(device: torch.device) -> None:
+    sum_across(torch.zeros(1, device=device)).item()

@@ -1,0 +1,62 @@
+"""Sequences of unequal length laid end to end, so that no layer computes on padding.
+
+All bookkeeping is done on the host, so that a GPU is never waited for.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gaitgen_ext.nn.hardware import put
+
+
+class Packing:
+    def __init__(self, lengths: np.ndarray, device: torch.device) -> None:
+        self.lengths, self.device = lengths, device
+        self.starts = np.cumsum(lengths) - lengths
+        self.owner = np.repeat(np.arange(len(lengths)), lengths)
+        self.position = np.arange(len(self.owner)) - self.starts[self.owner]
+        self.longest = int(lengths.max())
+        self.even = bool(lengths.min() == self.longest)
+        self._prefixed: dict[int, tuple[Packing, Tensor, Tensor]] = {}
+
+    @cached_property
+    def positions(self) -> Tensor:
+        return put(self.position, self.device)
+
+    @cached_property
+    def real(self) -> Tensor:
+        """(sequences, longest): false where `pad` fills in."""
+        return put(np.arange(self.longest) < self.lengths[:, None], self.device)
+
+    @cached_property
+    def _slots(self) -> Tensor:
+        return put(self.owner * self.longest + self.position, self.device)
+
+    def pad(self, rows: Tensor, fill: float = 0) -> Tensor:
+        """(rows, ...) to (sequences, longest, ...)."""
+        if not self.even:
+            blank = rows.new_full((len(self.lengths) * self.longest, *rows.shape[1:]), fill)
+            rows = blank.index_copy_(0, self._slots, rows)
+        return rows.unflatten(0, (len(self.lengths), self.longest))
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1) if self.even else padded.flatten(0, 1).index_select(0, self._slots)
+
+    @cached_property
+    def doubled(self) -> "Packing":
+        """These sequences and then the same again."""
+        return Packing(np.tile(self.lengths, 2), self.device)
+
+    def prepend(self, prefix: Tensor, rows: Tensor) -> tuple[Tensor, "Packing", Tensor]:
+        """Put (sequences, n, width) before each sequence. Also returns the new packing, and the old rows' places."""
+        n = prefix.shape[1]
+        if n not in self._prefixed:
+            longer = Packing(self.lengths + n, self.device)
+            places = np.argsort(longer.position >= n, kind="stable")
+            moved = places[n * len(self.lengths) :]
+            self._prefixed[n] = longer, put(np.argsort(places), self.device), put(moved, self.device)
+        longer, order, old = self._prefixed[n]
+        return torch.cat([prefix.flatten(0, 1).to(rows.dtype), rows]).index_select(0, order), longer, old

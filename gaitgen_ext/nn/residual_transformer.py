@@ -1,0 +1,91 @@
+"""The residual transformer, which draws each further quantizer layer from the sum of those before it."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gaitgen_ext.nn.conditioners import Conditioner
+from gaitgen_ext.nn.hardware import processes, put
+from gaitgen_ext.nn.packing import Packing
+from gaitgen_ext.nn.sampling import SamplerConfig, draw
+from gaitgen_ext.nn.token_model import Head, TokenBatch, TokenModel, TokenModelConfig, guide
+from gaitgen_ext.nn.vocabulary import MARKER, Sequences, Vocabulary
+
+
+class ResidualTransformer(TokenModel):
+    def __init__(
+        self, config: TokenModelConfig, vocabulary: Vocabulary, layers: int, code_dim: int, conditioner: Conditioner
+    ) -> None:
+        super().__init__(config, vocabulary, layers, code_dim, conditioner)
+        self.layers = layers
+        self.layer = nn.Linear(layers, config.width)
+        self.head = Head(config.width, code_dim)
+        # A dot product with a frozen code cannot say that the code is rare, so those get a bias.
+        self.bias = nn.Parameter(torch.zeros(layers, len(vocabulary)), requires_grad=config.frozen_codes)
+        self.initialise()
+
+    def _layer_tokens(self, layer: np.ndarray) -> Tensor:
+        return self.layer(put(np.eye(self.layers, dtype=np.float32)[layer], self.device))
+
+    def _score(self, vectors: Tensor, tables: Tensor, layer: int, stream: int) -> Tensor:
+        span = self.vocabulary.span(stream)
+        table = tables[layer, span]
+        if self.config.frozen_codes:  # deep layers' codes are small
+            table = table / table.std().clamp(min=1e-8)
+        return F.linear(vectors, table, self.bias[layer, span])
+
+    def logits(self, x: Tensor, sequences: Sequences, labels: Tensor, layer: int, scale: float) -> list[Tensor]:
+        """Guided logits of `layer` for each stream's rows. `x` is the sum of the earlier layers' embeddings."""
+        rows = [np.flatnonzero(sequences.stream == index) for index in range(len(self.vocabulary.sizes))]
+        packing, extra = Packing(sequences.lengths, self.device), self._layer_tokens(np.full(len(labels), layer))
+        hidden = self.guided(x, packing, labels, put(np.concatenate(rows), self.device), scale, extra)
+        parts, tables = guide(self.head(hidden), scale).split([len(part) for part in rows]), self.tables()
+        return [self._score(part, tables, layer, index) for index, part in enumerate(parts)]
+
+    def losses(self, batch: TokenBatch) -> dict[str, Tensor]:
+        """The mean cross-entropy of one layer per walk, the early layers more often."""
+        u = batch.rng.random(len(batch.labels))[batch.share]
+        layer = 1 + np.round((self.layers - 2) * (1 - np.cos(np.pi / 2 * u))).astype(np.int64)
+        packing, labels, own = self.own_share(batch)
+        ids, stream, target = batch.sequences.ids[own], batch.sequences.stream[own], layer[packing.owner]
+        tables = self.tables()
+        earlier = np.arange(self.layers) < target[:, None]
+        slots = (ids + np.arange(self.layers) * len(self.vocabulary))[earlier]
+        bags = (put(array, self.device) for array in (slots, np.cumsum(target) - target))
+        x = F.embedding_bag(next(bags), tables.flatten(0, 1), next(bags), mode="sum")
+        groups = {
+            (int(j), index): np.flatnonzero((target == j) & (stream == index))
+            for j in np.unique(layer)
+            for index in range(len(self.vocabulary.sizes))
+        }
+        rows = put(np.concatenate(list(groups.values())), self.device)
+        vectors = self.head(self.hidden(x, packing, labels, rows, self._layer_tokens(layer)))
+        weight = processes() / np.count_nonzero(batch.sequences.stream != MARKER)
+        terms = [
+            self.cross_entropy(
+                self._score(part, tables, j, index),
+                ids[group, j] - self.vocabulary.offsets[index],
+                np.full(len(group), weight),
+            )
+            for ((j, index), group), part in zip(
+                groups.items(), vectors.split([*map(len, groups.values())]), strict=True
+            )
+        ]
+        return {"tokens": torch.stack(terms).sum()}
+
+    def sample(
+        self, sequences: Sequences, first: Tensor, labels: Tensor, uniform: Tensor, sampler: SamplerConfig
+    ) -> Tensor:
+        """All layers (rows, layers), given the `first`. Ids that are not masked stay. `uniform` is (layers - 1, rows)."""
+        ids, tables = put(sequences.ids.T.copy(), self.device), self.tables()
+        ids[0] = first
+        streams = [put(np.flatnonzero(sequences.stream == i), self.device) for i in range(len(self.vocabulary.sizes))]
+        x = tables[0, first]
+        for layer, chance in enumerate(uniform, start=1):
+            all_logits = self.logits(x, sequences, labels, layer, sampler.residual_guidance)
+            for rows, logits, offset in zip(streams, all_logits, self.vocabulary.offsets, strict=False):
+                drawn = draw(logits / sampler.residual_temperature, chance[rows], sampler.residual_top_k) + offset
+                ids[layer, rows] = torch.where(ids[layer, rows] == self.vocabulary.mask, drawn, ids[layer, rows])
+            x = x + tables[layer, ids[layer]]
+        return ids.T

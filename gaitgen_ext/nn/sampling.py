@@ -1,0 +1,45 @@
+"""Drawing tokens, and how many stay masked at each step."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from gaitgen_ext.core.settings import Settings
+
+
+class SamplerConfig(Settings):
+    steps: PositiveInt = 10
+    schedule: Literal["cosine", "linear", "by_length"] = "cosine"
+    """`by_length` is MMM's: a cosine that takes all the steps only for a walk of 49 tokens."""
+    order_noise: NonNegativeFloat = 0.0
+    """Gumbel noise on the log confidence that decides which tokens stay. 0 keeps the likeliest, which narrows walks."""
+    guidance: NonNegativeFloat = 4.0
+    """1 is the conditional model alone, in half the time."""
+    residual_guidance: NonNegativeFloat = 5.0
+    temperature: PositiveFloat = 1.0
+    residual_temperature: PositiveFloat = 1.0
+    top_k: PositiveInt | None = None
+    residual_top_k: PositiveInt | None = None
+
+    def masked(self, free: np.ndarray) -> np.ndarray:
+        """How many of each walk's `free` tokens each step draws: (steps, walks)."""
+        step = np.arange(self.steps)[:, None]
+        if self.schedule == "by_length":
+            progress = np.minimum(1, step / np.maximum(1, np.round(self.steps * free / 49)))
+            counts = np.floor(free * np.cos(np.pi / 2 * progress))
+        else:
+            progress = step / self.steps
+            counts = np.round(free * (np.cos(np.pi / 2 * progress) if self.schedule == "cosine" else 1 - progress))
+        return np.minimum(np.maximum(counts, 1), free).astype(np.int64)
+
+
+def draw(logits: Tensor, uniform: Tensor, top_k: int | None = None) -> Tensor:
+    """One index per row, from the softmax of its `top_k` largest logits. It needs one random number a row."""
+    if top_k is not None and top_k < logits.shape[1]:
+        kept, indices = logits.topk(top_k, dim=1)
+        return indices.gather(1, draw(kept, uniform)[:, None])[:, 0]
+    cumulative = logits.float().softmax(dim=1).cumsum(dim=1)
+    return torch.searchsorted(cumulative, (1 - uniform[:, None]) * cumulative[:, -1:])[:, 0]

@@ -1,0 +1,120 @@
+"""The transformer that every token model shares. It runs on packed rows."""
+
+from typing import Literal, Self
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from torch import Tensor, nn
+
+from gaitgen_ext.core.settings import Settings
+from gaitgen_ext.nn.dropout import Dropout
+from gaitgen_ext.nn.packing import Packing
+
+
+class TrunkConfig(Settings):
+    width: PositiveInt = 384
+    layers: PositiveInt = 8
+    heads: PositiveInt = 6
+    feed_forward: PositiveInt = 1024
+    dropout: float = Field(0.2, ge=0, lt=1)
+    attention_dropout: float = Field(0.2, ge=0, lt=1)
+    norm: Literal["post", "pre"] = "post"
+    positions: Literal["sinusoidal", "rotary"] = "sinusoidal"
+    """Rotary positions are relative, which suits a periodic motion and is learned from less data."""
+    cross_layers: NonNegativeInt = 0
+    """Blocks that attend to the prompt's words before the others run, as in MMM."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.width % (2 * self.heads):
+            raise ValueError(f"width {self.width} must be a multiple of twice the {self.heads} heads")
+        return self
+
+
+def _angles(positions: Tensor, pairs: int, base: float) -> Tensor:
+    return positions[:, None] * base ** (-torch.arange(pairs, device=positions.device) / pairs)
+
+
+def _rotate(x: Tensor, turns: Tensor) -> Tensor:
+    pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
+    return torch.view_as_real(pairs * turns).flatten(-2).to(x.dtype)
+
+
+class Block(nn.Module):
+    def __init__(self, config: TrunkConfig) -> None:
+        super().__init__()
+        self.config, width = config, config.width
+        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.linear1, self.linear2 = nn.Linear(width, config.feed_forward), nn.Linear(config.feed_forward, width)
+        self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.dropout = Dropout(config.dropout)
+
+    def forward(self, x: Tensor, packing: Packing, context: Tensor | None, rows: Tensor | None = None) -> Tensor:
+        """`context` is what `attend` needs beside the sequence. Given `rows`, only those are finished and returned."""
+        pre = self.config.norm == "pre"
+        mixed = self.attend(self.norm1(x) if pre else x, packing, context)
+        if rows is not None:
+            x, mixed = x.index_select(0, rows), mixed.index_select(0, rows)
+        x = x + self.dropout(self.out(mixed))
+        x = x if pre else self.norm1(x)
+        x = x + self.dropout(self.linear2(self.dropout(F.gelu(self.linear1(self.norm2(x) if pre else x)))))
+        return x if pre else self.norm2(x)
+
+    def attend(self, x: Tensor, packing: Packing, context: Tensor | None) -> Tensor:
+        """Self-attention. `context` holds the rotary turns, if any."""
+        qkv = self.qkv(x).unflatten(1, (3, self.config.heads, -1))
+        qkv = qkv if context is None else _rotate(qkv, context)
+        mask = None if packing.even else packing.real[:, None, None]
+        return self._attention(*packing.pad(qkv).unbind(2), packing=packing, mask=mask)
+
+    def _attention(self, *qkv: Tensor, packing: Packing, mask: Tensor | None) -> Tensor:
+        query, key, value = (part.transpose(1, 2) for part in qkv)
+        rate = self.config.attention_dropout * self.training
+        return packing.unpad(F.scaled_dot_product_attention(query, key, value, mask, rate).transpose(1, 2).flatten(2))
+
+
+class CrossBlock(Block):
+    def attend(self, x: Tensor, packing: Packing, context: Tensor | None) -> Tensor:
+        """Attention to `context`, the prompt's words (sequences, words, width)."""
+        assert context is not None
+        sources = (packing.pad(x), context, context)
+        projections = zip(sources, self.qkv.weight.chunk(3), self.qkv.bias.chunk(3), strict=True)
+        qkv = (F.linear(*projection).unflatten(2, (self.config.heads, -1)) for projection in projections)
+        return self._attention(*qkv, packing=packing, mask=None)
+
+
+class Trunk(nn.Module):
+    def __init__(self, config: TrunkConfig, inputs: int) -> None:
+        super().__init__()
+        self.config = config
+        self.project = nn.Linear(inputs, config.width)
+        self.dropout = Dropout(config.dropout)
+        self.cross_blocks = nn.ModuleList(CrossBlock(config) for _ in range(config.cross_layers))
+        self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
+        self.norm = nn.LayerNorm(config.width) if config.norm == "pre" else nn.Identity()
+
+    def forward(self, x: Tensor, packing: Packing, prefix: Tensor, rows: Tensor, words: Tensor | None = None) -> Tensor:
+        """The outputs at `rows` of packed inputs, each sequence led by its `prefix` (sequences, n, width)."""
+        x = self.dropout(self._place(self.project(x), packing))
+        for block in self.cross_blocks:
+            x = block(x, packing, words)
+        x, packing, places = packing.prepend(prefix, x)
+        if self.cross_blocks:
+            x = self._place(x, packing)
+        turns = self._turns(packing) if self.config.positions == "rotary" else None
+        for block in self.blocks:
+            x = block(x, packing, turns, places[rows] if block is self.blocks[-1] else None)
+        return self.norm(x)
+
+    def _place(self, x: Tensor, packing: Packing) -> Tensor:
+        if self.config.positions == "rotary":
+            return x
+        angles = _angles(torch.arange(packing.longest, device=x.device), x.shape[1] // 2, 10_000)
+        return x + torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1).to(x.dtype)[packing.positions]
+
+    def _turns(self, packing: Packing) -> Tensor:
+        """(rows, 3, 1, pairs): queries and keys turn with their position, values do not."""
+        angles = _angles(packing.positions, self.config.width // self.config.heads // 2, 1_000)
+        angles = torch.stack([angles, angles, torch.zeros_like(angles)], dim=1)[:, :, None]
+        return torch.polar(torch.ones_like(angles), angles)

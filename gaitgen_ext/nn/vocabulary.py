@@ -1,0 +1,77 @@
+"""How the streams of a walk share one token sequence and one set of ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+Tokens = dict[str, np.ndarray]
+"""One walk: for each stream, (steps, layers) indices into its own codebooks."""
+
+FREE = -1
+"""In `Tokens`, a token that is still to be drawn."""
+MARKER = -1
+"""The stream number of a separator or an end token."""
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """The token sequences of a batch, end to end."""
+
+    ids: np.ndarray
+    """(rows, layers), in the shared numbering."""
+    stream: np.ndarray
+    lengths: np.ndarray
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The ids are each stream's codes in turn, then the mask, then the marker."""
+
+    sizes: dict[str, int]
+    marked: tuple[str, ...] = ()
+    """The streams that a marker follows."""
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        return np.cumsum([0, *self.sizes.values()])
+
+    @property
+    def mask(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def marker(self) -> int:
+        return self.mask + 1
+
+    def __len__(self) -> int:
+        return self.marker + 1
+
+    def span(self, stream: int) -> slice:
+        return slice(*self.offsets[stream : stream + 2])
+
+    def join(self, walks: Sequence[Tokens]) -> Sequences:
+        """Free tokens become the mask."""
+        layers = next(iter(walks[0].values())).shape[1]
+        marker = np.zeros((1, layers), dtype=np.int64)
+        parts = [
+            (number, part)
+            for walk in walks
+            for index, name in enumerate(self.sizes)
+            for number, part in [(index, walk[name]), (MARKER, marker)][: 1 + (name in self.marked)]
+        ]
+        counts = np.array([len(part) for _, part in parts])
+        stream = np.repeat([number for number, _ in parts], counts)
+        own = np.concatenate([part for _, part in parts], dtype=np.int64)
+        first = np.where(stream == MARKER, self.marker, self.offsets[stream])
+        ids = np.where(own == FREE, self.mask, own + first[:, None])
+        return Sequences(ids, stream, counts.reshape(len(walks), -1).sum(axis=1))
+
+    def split(self, sequences: Sequences) -> list[Tokens]:
+        """The inverse of `join`."""
+        cuts = np.cumsum(sequences.lengths)[:-1]
+        return [
+            {name: ids[stream == index] - self.offsets[index] for index, name in enumerate(self.sizes)}
+            for ids, stream in zip(np.split(sequences.ids, cuts), np.split(sequences.stream, cuts), strict=True)
+        ]

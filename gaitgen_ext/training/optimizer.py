@@ -1,0 +1,77 @@
+"""A stage's optimiser, its learning-rate schedule, and its state as plain tensors."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from schedulefree import AdamWScheduleFree
+from torch import Tensor, nn
+
+from gaitgen_ext.models.base import StageConfig
+from gaitgen_ext.nn.hardware import processes, sum_across
+
+
+def rate_factor(config: StageConfig, step: int, steps: int) -> float:
+    warmup = min(config.warmup, steps // 10)
+    cooldown = min(1, (steps - step) / (config.cooldown * steps)) if config.cooldown else 1
+    passed = sum(step - warmup >= milestone for milestone in config.milestones)
+    return min(1, (step + 1) / (warmup + 1)) * cooldown * config.gamma**passed
+
+
+class Optimizer:
+    def __init__(self, part: nn.Module, rates: Mapping[str, float], config: StageConfig) -> None:
+        self.config = config
+        groups = defaultdict(list)
+        for name, weight in part.named_parameters():
+            if weight.requires_grad:
+                groups[rates.get(name.partition(".")[0], 1)].append(weight)
+        self.weights = [weight for group in groups.values() for weight in group]
+        settings: dict[str, Any] = {"lr": config.lr, "betas": config.betas, "weight_decay": config.weight_decay}
+        listed = [{"params": group, "factor": factor} for factor, group in groups.items()]
+        self.schedule_free = config.optimizer == "schedule_free"
+        self.inner: Any
+        if self.schedule_free:
+            self.inner = AdamWScheduleFree(listed, **settings)
+            self.inner.train()
+        else:
+            self.inner = torch.optim.AdamW(listed, fused=True, **settings)
+
+    def step(self, factor: float) -> None:
+        """Apply the gradients, averaged over the processes, at `factor` times each group's own rate."""
+        if processes() > 1:
+            gradients = [weight.grad for weight in self.weights if weight.grad is not None]
+            mean = sum_across(torch.cat([gradient.flatten() for gradient in gradients])) / processes()
+            for gradient, own in zip(gradients, mean.split([g.numel() for g in gradients]), strict=True):
+                gradient.copy_(own.view_as(gradient))
+        if self.config.clip:
+            nn.utils.clip_grad_norm_(self.weights, self.config.clip, foreach=True)
+        for group in self.inner.param_groups:
+            group["lr"] = self.config.lr * group["factor"] * factor
+        self.inner.step()
+        self.inner.zero_grad()
+
+    def finish(self) -> None:
+        """Put the weights to use in place. A schedule-free optimiser trains at another point than its result."""
+        if self.schedule_free:
+            self.inner.eval()
+
+    @contextmanager
+    def finished(self) -> Iterator[None]:
+        self.finish()
+        yield
+        if self.schedule_free:
+            self.inner.train()
+
+    def state(self) -> tuple[dict[str, Tensor], list[dict[str, Any]]]:
+        saved = self.inner.state_dict()
+        tensors = {f"{index}.{key}": value for index, own in saved["state"].items() for key, value in own.items()}
+        return tensors, saved["param_groups"]
+
+    def restore(self, tensors: Mapping[str, Tensor], groups: list[dict[str, Any]]) -> None:
+        state: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for name, tensor in tensors.items():
+            index, _, key = name.partition(".")
+            state[int(index)][key] = tensor
+        self.inner.load_state_dict({"state": state, "param_groups": groups})

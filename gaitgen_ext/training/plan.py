@@ -1,0 +1,88 @@
+"""Turning a request into the config of a run, and holding a resumed run to it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.output import PathLike
+from gaitgen_ext.core.plugins import load_plugin
+from gaitgen_ext.core.settings import differences, merge
+from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.models.base import Model, ModelConfig, Stage
+from gaitgen_ext.models.registry import load_config, model_class
+from gaitgen_ext.nn.conditioners import Conditioner
+from gaitgen_ext.nn.hardware import choose_device
+
+Request = dict[str, dict[str, Any]]
+
+
+def resolve_config(
+    model: str,
+    preset: PathLike | None = None,
+    conditioner: str | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    device: str | None = None,
+) -> ModelConfig:
+    """The checked config that `train` starts from. The default preset is `gpu` on a GPU, and else `cpu`."""
+    if preset is None:
+        on_gpu = choose_device(device).type == "cuda" and (model_class(model).presets / "gpu.yaml").exists()
+        preset = "gpu" if on_gpu else "cpu"
+    flags = {"conditioner.name": conditioner, "seed": seed}
+    changes = merge({}, {key: value for key, value in flags.items() if value is not None})
+    config = load_config(model, preset, merge(changes, overrides or {}))
+    load_plugin("conditioner", config.conditioner.name)
+    if steps is None:
+        return config
+    return changed(with_steps(config, steps), overrides or {})
+
+
+def with_steps(config: ModelConfig, steps: int | None) -> ModelConfig:
+    return changed(config, {"stages": {name: {"steps": steps} for name, stage in config.stages.items() if stage}})
+
+
+def changed(config: ModelConfig, changes: Mapping[str, Any]) -> ModelConfig:
+    return config.parse(merge(config.model_dump(mode="json"), changes), "the config")
+
+
+def embed_prompts(config: ModelConfig, labels: LabelSet) -> Tensor:
+    conditioner = load_plugin("conditioner", config.conditioner.name)
+    with torch.no_grad():
+        return conditioner.embed(list(labels.classes.values()), config.conditioner.encoder)
+
+
+def set_prompts(model: Model, vectors: Tensor) -> None:
+    for module in model.modules():
+        if isinstance(module, Conditioner):
+            module.vectors.data.copy_(vectors)
+
+
+def sections(config: ModelConfig, stages: Sequence[Stage]) -> dict[str, Any]:
+    """The config's values that belong to `stages`, in the form that `changed` takes."""
+    content = config.model_dump(mode="json")
+    parts = {stage.part: content[stage.part] for stage in stages if stage.part in content}
+    return {**parts, "stages": {stage.name: content["stages"].get(stage.name) for stage in stages}}
+
+
+def describe_request(model: Model, parts: Collection[str], data: Mapping[str, Any], call: Mapping[str, Any]) -> Request:
+    """What a call of `train` asks for: in general, and for each of the `parts` that it trains."""
+    stages = model.stages()
+    owned = sections(model.config, stages)
+    general = {key: value for key, value in model.config.model_dump(mode="json").items() if key not in owned}
+    by_part = {part: {**sections(model.config, stages_of(model, [part])), **call} for part in parts}
+    return {"": {**general, "data": dict(data)}, **by_part}
+
+
+def stages_of(model: Model, parts: Collection[str]) -> list[Stage]:
+    return [stage for stage in model.stages() if stage.part in parts]
+
+
+def check_resumable(path: PathLike, before: Request, now: Request) -> None:
+    found = [line for key in before if key in now for line in differences(before[key], now[key])]
+    if found := list(dict.fromkeys(found)):
+        listed = "; ".join(found[:6]) + (f"; and {len(found) - 6} more" if len(found) > 6 else "")
+        raise GaitError(f"{path} was started differently and cannot resume: {listed}. Choose another folder")

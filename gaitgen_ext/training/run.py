@@ -1,0 +1,232 @@
+"""A trained model as users meet it: walks in, walks out."""
+
+import hashlib
+import logging
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat
+
+from gaitgen_ext.core import limits
+from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.settings import Settings
+from gaitgen_ext.data.dataset import safe_name
+from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.models.base import DataSpec, Model, Streams
+from gaitgen_ext.motion import features as ft
+from gaitgen_ext.nn.hardware import put
+from gaitgen_ext.nn.vocabulary import FREE, Tokens
+
+log = logging.getLogger(__name__)
+
+_WALKS_AT_ONCE = {"cpu": 32, "cuda": 1024}
+
+
+class RunInfo(Settings):
+    """What a run knows of its data."""
+
+    labels: LabelSet
+    fps: PositiveFloat
+    hip_order: ft.HipOrder
+    simulated: bool = False
+    participants: dict[str, list[str]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """For each salt, the hashes of the people trained on. A warm start inherits those of its source."""
+    mean: list[float]
+    std: list[PositiveFloat]
+
+    @property
+    def spec(self) -> DataSpec:
+        return DataSpec(self.labels, self.fps, np.array(self.mean, np.float32), np.array(self.std, np.float32))
+
+
+def hash_participant(salt: str, participant: str) -> str:
+    return hashlib.sha256(f"{salt}\0{participant}".encode()).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Latents:
+    """A walk's quantized latents, float32 (steps, channels)."""
+
+    motion: np.ndarray = field(repr=False)
+    pathology: np.ndarray | None = field(repr=False)
+    """None for a single-stream model."""
+    frames: int
+    label: str | None = None
+    name: str = "decoded"
+    tokens: Tokens = field(default_factory=dict, repr=False)
+    """For reading only: decoding uses the latents."""
+
+
+class Run:
+    def __init__(self, model: Model, info: RunInfo, finished: Sequence[str]) -> None:
+        """`finished` names the stages that have been trained."""
+        self.model, self.info, self.finished = model.eval(), info, tuple(finished)
+        self.name, self.config, self.codebook_sizes = model.config.model, model.config, model.codebook_sizes
+        self.labels, self.fps, self.hip_order, self.simulated = info.labels, info.fps, info.hip_order, info.simulated
+        self.mean, self.std = model.spec.mean, model.spec.std
+        self.can_mix, self.frames_per_token = "pathology" in model.streams, model.frames_per_token
+
+    def __repr__(self) -> str:
+        return f"Run({self.name!r}, labels={self.labels.names}, fps={self.fps:g})"
+
+    def trained_on(self, participant: str | None) -> bool:
+        known = self.info.participants.items()
+        return participant is not None and any(hash_participant(salt, participant) in found for salt, found in known)
+
+    def generate(self, label: str | float, count: int = 1, seconds: float = 4, seed: int = 0) -> list[Walk]:
+        """New walks of one label. In an ordered label set, it may lie between two scores."""
+        limits.check(count, limits.WALKS, "walks in one request")
+        if count < 1:
+            raise GaitError(f"count must be at least 1, not {count}")
+        return list(self.sample([label] * count, [self.frames_in(seconds)] * count, seed))
+
+    def frames_in(self, seconds: float) -> int:
+        limits.check(seconds * self.fps, limits.FRAMES, "frames in one walk")
+        if not seconds * self.fps >= 2:
+            raise GaitError(f"{seconds:g} s is less than 2 frames at {self.fps:g} fps")
+        return round(seconds * self.fps)
+
+    def sample(self, labels: Sequence[str | float], frames: Sequence[int], seed: int = 0) -> Iterator[Walk]:
+        """One new walk per label and length, made a batch at a time as they are asked for."""
+        self._require_all_stages()
+        limits.check(len(labels), limits.WALKS, "walks in one request")
+        limits.check(max(frames, default=0), limits.FRAMES, "frames in one walk")
+        weights = {label: self.labels.weights(label) for label in set(labels)}
+        requests = enumerate(zip(labels, frames, strict=True))
+        size = max(1, min(_WALKS_AT_ONCE[self.model.device.type], limits.FRAMES // max(frames, default=1)))
+        batches = iter(lambda: list(islice(requests, size)), [])
+        return (walk for batch in batches for walk in self._sample(batch, weights, seed))
+
+    def _sample(self, batch: list[tuple[int, Any]], weights: dict[Any, np.ndarray], seed: int) -> Iterator[Walk]:
+        labels = np.stack([weights[label] for _, (label, _) in batch])
+        steps = [math.ceil(max(frames, limits.MIN_FRAMES) / self.frames_per_token) for _, (_, frames) in batch]
+        streams = self.model.generate(labels, steps, [np.random.default_rng([seed, index]) for index, _ in batch])
+        for (index, (label, frames)), features in zip(batch, self.model.decode_clips(streams), strict=True):
+            yield self._labelled(features[:frames], label, suffix=f"_{index:05d}")
+
+    def encode(self, walk: Walk) -> Latents:
+        return self.encode_all([walk])[0]
+
+    def encode_all(self, walks: Iterable[Walk], blind: bool = False) -> list[Latents]:
+        """With `blind`, the encoder is given one fixed label for all walks, and silences no pathology latent."""
+        walks = list(walks)
+        if not walks:
+            return []
+        clips = [self._normalise(walk) for walk in walks]
+        names = [self._label_of(walk, clip) for walk, clip in zip(walks, clips, strict=True)]
+        given = [0 if blind or not self.can_mix else self.labels.index(name) for name in names]
+        encoded = self.model.encode_clips(clips, np.eye(len(self.labels.classes), dtype=np.float32)[given], blind)
+        return [
+            Latents(streams["motion"], streams.get("pathology"), len(walk.features), name, walk.name, tokens)
+            for walk, name, (streams, tokens) in zip(walks, names, encoded, strict=True)
+        ]
+
+    def decode(self, latents: Latents, alpha: float = 1.0) -> Walk:
+        return self.decode_all([latents], alpha)[0]
+
+    def decode_all(self, latents: Sequence[Latents], alpha: float | Sequence[float] = 1.0) -> list[Walk]:
+        """`alpha` scales the pathology latent: one value, or one per walk."""
+        if not np.isfinite(alpha).all():
+            raise GaitError(f"alpha must be finite, not {alpha}")
+        streams: list[Streams] = [
+            {"motion": one.motion, **({} if one.pathology is None else {"pathology": scale * one.pathology})}
+            for one, scale in zip(latents, np.broadcast_to(alpha, len(latents)), strict=True)
+        ]
+        decoded = zip(latents, self.model.decode_clips(streams), strict=True)
+        return [self._walk(features[: one.frames], one.name, one.label) for one, features in decoded]
+
+    def mix(self, motion: Walk, pathology: Walk, alpha: float = 1.0) -> Walk:
+        """Mix-and-Match: the first walk's motion and length, with `alpha` times the second's pathology and its label."""
+        return self.mix_all([motion], [pathology], alpha)[0]
+
+    def mix_all(
+        self, motions: Sequence[Walk], pathologies: Sequence[Walk], alpha: float | Sequence[float] = 1.0
+    ) -> list[Walk]:
+        self.require_two_streams()
+        pairs = list(zip(self.encode_all(motions), self.encode_all(pathologies), strict=True))
+        mixed = [
+            replace(a, pathology=np.resize(b.pathology, a.motion.shape), label=b.label, name=f"{a.name}+{b.name}")
+            for a, b in pairs
+            if b.pathology is not None
+        ]
+        made = zip(self.decode_all(mixed, alpha), pairs, np.broadcast_to(alpha, len(pairs)), strict=True)
+        return [
+            replace(walk, notes={"motion": a.name, "pathology": b.name, "alpha": float(scale)})
+            for walk, (a, b), scale in made
+        ]
+
+    def relabel(self, walk: Walk, label: str | float, seed: int = 0) -> Walk:
+        """The same walk at another label, with no donor: its motion tokens stay and its pathology is generated."""
+        self.require_two_streams()
+        latents = self.encode(walk)
+        tokens = {**latents.tokens, "pathology": np.full_like(latents.tokens["pathology"], FREE)}
+        return self._labelled(self._complete(tokens, label, seed)[: latents.frames], label, f"{walk.name}_as_")
+
+    def regenerate(self, walk: Walk, start: int, stop: int, seed: int = 0) -> Walk:
+        """The walk with frames `start` to `stop` - 1 drawn anew. notes["frames"] is that range widened to whole tokens."""
+        if not 0 <= start < stop <= len(walk.features):
+            raise GaitError(f"frames {start} to {stop} are not a range within the {len(walk.features)} of {walk.name}")
+        latents, size = self.encode(walk), self.frames_per_token
+        first, last = start // size, math.ceil(stop / size)
+        tokens = {name: ids.copy() for name, ids in latents.tokens.items()}
+        for ids in tokens.values():
+            if len(ids) == len(latents.motion):  # a pooled stream describes the whole walk, and stays
+                ids[first:last] = FREE
+        features = self._complete(tokens, latents.label, seed)[: latents.frames]
+        edited = self._walk(features, f"{walk.name}_edited", latents.label)
+        return replace(edited, notes={"frames": [first * size, min(last * size, latents.frames)]})
+
+    def _complete(self, tokens: Tokens, label: str | float | None, seed: int) -> np.ndarray:
+        self._require_all_stages()
+        if label is None:
+            raise GaitError(f"the walk needs one of the labels {', '.join(self.labels.names)} to be edited")
+        streams = self.model.complete(self.labels.weights(label)[None], [tokens], [np.random.default_rng(seed)])
+        if streams is None:
+            raise GaitError(f"{self.name} cannot edit walks")
+        return self.model.decode_clips(streams)[0]
+
+    def _normalise(self, walk: Walk) -> np.ndarray:
+        """The model's input: whole tokens, the last frame repeated if need be."""
+        if not math.isclose(walk.fps, self.fps, rel_tol=0.01):
+            raise GaitError(f"{walk.name} has {walk.fps:g} fps, the run {self.fps:g}. Prepare it with --resample")
+        if walk.features.shape[1:] != (ft.WIDTH,) or len(walk.features) < 2 or not np.isfinite(walk.features).all():
+            raise GaitError(f"{walk.name}: features must be finite and of the shape (frames, {ft.WIDTH})")
+        features = ((walk.with_hip_order(self.hip_order).features - self.mean) / self.std)[:, : self.model.columns]
+        return np.pad(features.astype(np.float32), ((0, -len(features) % self.frames_per_token), (0, 0)), "edge")
+
+    def _label_of(self, walk: Walk, clip: np.ndarray) -> str | None:
+        if walk.label is not None or not self.can_mix:
+            return walk.label
+        with torch.no_grad():
+            scores = self.model.classify(put(clip[None], self.model.device))
+        if scores is None:
+            raise GaitError(f"{walk.name} has no label, and this run needs one of: {', '.join(self.labels.names)}")
+        label = self.labels.names[int(scores.argmax())]
+        log.info("%s has no label; the run reads it as %r", walk.name, label)
+        return label
+
+    def _labelled(self, features: np.ndarray, label: str | float, prefix: str = "", suffix: str = "") -> Walk:
+        """A walk between two scores has the nearer as its label, and the request in notes["severity"]."""
+        weights = self.labels.weights(label)
+        nearest, between = self.labels.names[int(weights.argmax())], weights.max() < 1
+        walk = self._walk(features, f"{prefix}{label if between else nearest}{suffix}", nearest)
+        return replace(walk, notes={"severity": float(label)}) if between else walk
+
+    def _walk(self, normalised: np.ndarray, name: str, label: str | None) -> Walk:
+        features = normalised * self.std[: self.model.columns] + self.mean[: self.model.columns]
+        features = features if self.model.columns == ft.WIDTH else ft.complete(features)
+        return Walk(safe_name(name), features, self.fps, label, hip_order=self.hip_order, synthetic=True)
+
+    def require_two_streams(self) -> None:
+        if not self.can_mix:
+            raise GaitError(f"{self.name} has a single latent stream, so it has no pathology latent to exchange")
+
+    def _require_all_stages(self) -> None:
+        if missing := [stage.name for stage in self.model.planned_stages() if stage.name not in self.finished]:
+            raise GaitError(f"the run cannot generate until `train` has finished its stages {', '.join(missing)}")
