@@ -10,7 +10,7 @@ def register(commands: Commands) -> None:
 
     add = parser.add_argument_group("labels and splits").add_argument
     add("--labels", metavar="TABLE", help="CSV with the columns walk and label, and optionally participant and split")
-    add("--labels-from", metavar="PATTERN", help="folder, name, or a pattern such as '{participant}_{label}_*'")
+    add("--labels-from", metavar="PATTERN", help="folder, or a pattern such as '{participant}_{label}_*'")
     add("--label-set", metavar="NAME", help="updrs, gist or a YAML file (default: from the labels)")
     add("--folds", metavar="FILE", help="take the splits from a CARE-PD folds file")
     add("--fold", type=int, metavar="N", help="which of its folds (default: the first)")

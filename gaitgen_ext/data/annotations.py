@@ -1,9 +1,10 @@
 """Who a recording shows and how it is labelled: from a table, or from a pattern for its path."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from unicodedata import normalize
 
 from gaitgen_ext.core import limits
@@ -13,6 +14,15 @@ from gaitgen_ext.data.labels import label_key
 from gaitgen_ext.formats import care_pd
 from gaitgen_ext.formats.files import open_content, reading
 from gaitgen_ext.formats.table import Row, read_table
+
+_Parts = tuple[str, ...]
+_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
+_FIELDS = {
+    "{label}": "(?P<label>[^/]+)",
+    "{participant}": "(?P<participant>[^/]+?)",
+    "{split}": "(?P<split>[^/]+?)",
+    "*": "[^/]*?",
+}
 
 
 def id_key(text: str) -> str:
@@ -29,52 +39,67 @@ class Table:
         """Whether each row must have its recording. CARE-PD lists walks that its archives omit."""
         self.rows = read_table(path) if self.exhaustive else _care_pd_rows(path)
         self._suffixes = set(suffixes)
-        self._by_name: dict[str, list[tuple[tuple[str, ...], Row]]] = defaultdict(list)
+        self._distinct: dict[tuple[_Parts, str], Row] = {}
+        self._by_tail: dict[_Parts, list[Row]] = defaultdict(list)
         self._users: dict[Row, str] = {}
         for row in self.rows:
             self._add(row)
 
-    def _split(self, name: str) -> tuple[tuple[str, ...], str]:
-        path = PurePosixPath(normalize("NFC", name).casefold().replace("\\", "/"))
-        suffix = path.suffix if path.suffix in self._suffixes else ""
-        return (*path.parts[:-1], path.name.removesuffix(suffix)), suffix
+    def _split(self, name: str) -> tuple[_Parts, str]:
+        *folders, last = normalize("NFC", name).casefold().replace("\\", "/").split("/")
+        stem, dot, ending = last.rpartition(".")
+        suffix = dot + ending if dot + ending in self._suffixes else ""
+        return (*(folder for folder in folders if folder.strip(".")), stem if suffix else last), suffix
 
     def _add(self, row: Row) -> None:
         parts, suffix = self._split(row.walk)
-        rivals = self._by_name[id_key(parts[-1])]
-        for other in (other for _, other in rivals if self._split(other.walk) == (parts, suffix)):
-            if _facts(other) != _facts(row):
-                raise GaitError(f"{self.path}: {other.place} and {row.place} both name {row.walk!r}, and they differ")
-            return
-        rivals.append((parts, row))
+        if (other := self._distinct.setdefault((parts, suffix), row)) is row:
+            # An absolute path that does not exist comes from another machine, so its folders need not all agree.
+            foreign = re.match(r"[/\\]|\w:", row.walk) and not os.path.exists(row.walk)  # noqa: PTH110 (never raises)
+            for tail in _tails(parts)[: None if foreign else 1]:
+                self._by_tail[tail].append(row)
+        elif _facts(other) != _facts(row):
+            raise GaitError(f"{self.path}: {other.place} and {row.place} both name {row.walk!r}, and they differ")
+
+    def _candidates(self, path: str) -> list[Row]:
+        """The rows that share the longest tail with `path`. One for walk.c3d serves walk.npy, unless both exist."""
+        parts, suffix = self._split(path)
+        for tail in _tails(parts):
+            exactness = {}
+            for row in self._by_tail.get(tail, ()):
+                listed, wanted = self._split(row.walk)
+                if wanted in ("", suffix) or not Path(path).with_suffix(wanted).is_file():
+                    exactness[row] = (listed[-1] == parts[-1], wanted == suffix)
+            if best := max(exactness.values(), default=None):
+                return [row for row in exactness if exactness[row] == best]
+        return []
 
     def find(self, path: str, shown: str) -> Row | None:
-        """The row that agrees best with a recording's path."""
-        agreement: dict[Row, tuple[int, bool, bool]] = {}
-        parts, suffix = self._split(path)
-        for listed, row in self._by_name.get(id_key(parts[-1]), ()):
-            same = [a == b for a, b in zip(reversed(listed), reversed(parts), strict=False)]
-            # An absolute path may come from another machine, so its folders need not all agree.
-            if all(same[1:]) or re.match(r"[/\\]|\w:", row.walk):
-                folders = [*same[1:], False].index(False)
-                agreement[row] = (folders, same[0], self._split(row.walk)[1] == suffix)
-        best = [row for row, score in agreement.items() if score == max(agreement.values())]
-        if len(best) > 1:
-            raise GaitError(f"{self.path}: {best[0].place} and {best[1].place} could each mean {shown}")
-        if best and self._users.setdefault(best[0], shown) != shown:
-            row = best[0]
-            raise GaitError(
-                f"{self.path}, {row.place}: {row.walk!r} could be {self._users[row]} or {shown}. Give its folder "
-                "in the table, or prepare a folder that holds only one of them"
-            )
-        return best[0] if best else None
+        rows = self._candidates(path)
+        if len(rows) > 1:
+            raise GaitError(f"{self.path}: {rows[0].place} and {rows[1].place} could each mean {shown}")
+        for row in rows:
+            if (user := self._users.setdefault(row, shown)) != shown:
+                raise GaitError(
+                    f"{self.path}, {row.place}: {row.walk!r} could be {user} or {shown}. Give its folder and suffix "
+                    "in the table, or prepare a folder that holds only one of them"
+                )
+        return rows[0] if rows else None
+
+    def still_wants(self, path: str) -> bool:
+        """Whether the row for this path has found no recording yet."""
+        return [row in self._users for row in self._candidates(path)] == [False]
 
     def check_all_found(self, source: Path) -> None:
-        missing = [row for rivals in self._by_name.values() for _, row in rivals if row not in self._users]
+        missing = [row for row in self._distinct.values() if row not in self._users]
         if missing and self.exhaustive:
             named = ", ".join(f"{row.walk!r} ({row.place})" for row in missing[:5])
             more = f" and {len(missing) - 5:,} more" if len(missing) > 5 else ""
             raise GaitError(f"{self.path} names files that are missing from {source}: {named}{more}")
+
+
+def _tails(parts: _Parts) -> list[_Parts]:
+    return [(*parts[start:-1], id_key(parts[-1])) for start in range(len(parts))]
 
 
 def _facts(row: Row) -> tuple[object, ...]:
@@ -99,23 +124,23 @@ def _care_pd_rows(path: Path) -> list[Row]:
 
 
 class Pattern:
-    """Reads `{label}`, `{participant}` and `{split}` from the end of a path without its suffix. `*` skips text."""
+    """Reads fields from the end of a path without its suffix. `{label}` takes as much text as it can."""
 
     def __init__(self, pattern: str) -> None:
         self.text = pattern
-        pieces = re.split(r"(\{\w*\}|\*+)", {"folder": "{label}/*", "name": "{label}_*"}.get(pattern, pattern))
-        fields = [piece for piece in pieces[1::2] if piece.startswith("{")]
-        if "{label}" not in fields or len(set(fields) & {"{label}", "{participant}", "{split}"}) < len(fields):
+        pieces = re.split(r"(\{\w*\}|\*)", "{label}/*" if pattern == "folder" else _SUFFIX.sub("", pattern))
+        fields = [piece for piece in pieces[1::2] if piece != "*"]
+        if "{label}" not in fields or len(set(fields) & set(_FIELDS)) < len(fields):
             raise GaitError(
-                f"--labels-from {pattern!r} must be `folder`, `name`, or a pattern such as '{{label}}_*' "
-                "with {label}, and with {participant} and {split} at most once each"
+                f"--labels-from {pattern!r} must be `folder`, or a pattern such as '{{participant}}_{{label}}_*' with "
+                "{label}, and with {participant} and {split} at most once each"
             )
         pieces[::2] = map(re.escape, pieces[::2])
-        pieces[1::2] = (f"(?P<{piece[1:-1]}>[^/]+?)" if piece in fields else "[^/]*" for piece in pieces[1::2])
-        self._regex = re.compile(rf"(?:^|/){''.join(pieces)}(?:\.\w+)?$", re.IGNORECASE)
+        pieces[1::2] = (_FIELDS[piece] for piece in pieces[1::2])
+        self._regex = re.compile(rf"(?:^|/){''.join(pieces)}$", re.IGNORECASE)
 
     def find(self, path: str, shown: str) -> Row | None:
-        if not (found := self._regex.search(path)):
+        if not (found := self._regex.search(_SUFFIX.sub("", path))):
             return None
         fields = found.groupdict()
         return Row(shown, shown, fields["label"], fields.get("participant"), fields.get("split", "").lower() or None)

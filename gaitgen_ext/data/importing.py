@@ -14,11 +14,12 @@ from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.formats import smpl
 from gaitgen_ext.formats.recording import MAX_POINTS, Recording, SmplMotion
-from gaitgen_ext.motion import cleaning, features, orientation, rigs, timing
+from gaitgen_ext.motion import cleaning, features, mapping, orientation, timing
 from gaitgen_ext.motion.anatomy import typical
 from gaitgen_ext.motion.features import HipOrder
 
 _SHORTEST_SECONDS = 0.5
+_LEAST = f"{limits.MIN_FRAMES} frames and {_SHORTEST_SECONDS} s"
 _RATES = (1, 2000)
 _Rate = Annotated[float, Field(ge=_RATES[0], le=_RATES[1])]
 
@@ -57,8 +58,8 @@ class Importer:
     def __init__(self, options: Options) -> None:
         self._options = options
         chosen = options.skeleton
-        self._rigs = {chosen.stem: rigs.Rig.load(chosen)} if chosen else rigs.shipped_rigs()
-        self._bind = cache(partial(rigs.bind, self._rigs))
+        self._rigs = {chosen.stem: mapping.Rig.load(chosen)} if chosen else mapping.shipped_rigs()
+        self._bind = cache(partial(mapping.bind, self._rigs))
         self._body = smpl.load_body_model(options.smpl_model) if options.smpl_model else None
 
     def convert(self, name: str, take: Recording) -> Imported:
@@ -79,8 +80,10 @@ class Importer:
         values = np.array(take.motion, dtype=np.float32)
         if not np.isfinite(values).all():
             raise GaitError(f"frame {np.argwhere(~np.isfinite(values))[0, 0]} holds NaN or infinity")
-        if np.abs(values[:, features.CONTACTS] - 0.5).max() > 1 or typical(values[:, features.ROOT_HEIGHT]) <= 0:
-            raise GaitError("its features look normalised or damaged; multiply by Std and add Mean first")
+        contacts = values[:, features.CONTACTS]
+        two_valued = ((contacts == contacts.min(axis=0)) | (contacts == contacts.max(axis=0))).all()
+        if two_valued and contacts.min() < 0:
+            raise GaitError("its features are normalised; multiply by Std and add Mean first")
         hip_order = self._options.hip_order or take.hip_order or "upstream"
         result.found.append(f"ready features in the {hip_order} hip order")
         fps = self._rate(take.fps, take.usual_fps, result)
@@ -101,14 +104,14 @@ class Importer:
         if not stretches:
             raise GaitError(f"it is too short or beyond repair: no stretch free of gaps, NaN and leaps has {_LEAST}")
         if count := sum(mended[stretch].sum() for stretch in stretches):
-            result.changes.append(f"interpolated gaps or glitches in {count} frames")
+            result.changes.append(f"interpolated gaps or glitches in {count} of {len(joints)} frames")
         if stretches != [slice(0, len(joints))]:
             result.changes.append(f"kept frames {_spans(stretches)} of {len(joints)}, around lost tracking")
         for stretch in stretches:
             joints[stretch] = _on_level_ground(joints[stretch], fps, result)
         return self._encode(joints, stretches, fps, self._options.hip_order or "corrected", result)
 
-    def _joints(self, take: Recording, result: Imported) -> tuple[np.ndarray, rigs.Rig | None]:
+    def _joints(self, take: Recording, result: Imported) -> tuple[np.ndarray, mapping.Rig | None]:
         if isinstance(motion := take.motion, SmplMotion):
             result.found.append(f"SMPL parameters through {'the body model' if self._body else 'plain kinematics'}")
             offsets = smpl.model_offsets(self._body, motion.betas) if self._body else smpl.OFFSETS
@@ -172,9 +175,6 @@ class Importer:
                 raise GaitError(f"it is too short: under {limits.MIN_FRAMES} frames at {target:g} fps")
             result.changes.append(f"dropped frames {_spans(short)}, too short at {target:g} fps")
         return [Walk.from_joints("", piece, target, hip_order) for piece in pieces if len(piece) >= limits.MIN_FRAMES]
-
-
-_LEAST = f"{limits.MIN_FRAMES} frames and {_SHORTEST_SECONDS} s"
 
 
 def _long_enough(stretch: slice, fps: float) -> bool:

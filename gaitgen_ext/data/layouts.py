@@ -53,7 +53,7 @@ class Layout:
 
 
 def _lines(path: Path) -> list[str]:
-    if not path.is_file() or not path.stat().st_size:
+    if not path.is_file():
         return []
     with reading(path):
         return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]

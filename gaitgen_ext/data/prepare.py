@@ -4,6 +4,7 @@ import logging
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import IO, Any
 
@@ -64,8 +65,13 @@ def prepare(
         for file in tqdm(files.files, desc="Reading", unit="file", leave=False, disable=None):
             for found in files.read(file):
                 intake.add(found)
+        for found in files.others:
+            if table and table.still_wants(found.file.as_posix()):
+                intake.add(found)
+            else:
+                intake.summary.others.append(found.shown)
         intake.drop_unscored()
-        intake.summary.log_files(files.others)
+        intake.summary.log_files()
         if table:
             table.check_all_found(files.path)
         intake.check(files, classes)
@@ -104,7 +110,9 @@ class _Intake:
         self._rates: dict[float, str] = {}
 
     def add(self, found: Found) -> None:
-        listed = self._annotations.find(found.path, found.shown) if self._annotations else None
+        listed = None
+        if self._annotations:
+            listed = next(filter(None, starmap(self._annotations.find, found.paths.items())), None)
         take = found.take
         row = _facts(found, listed)
         if self._homes is not None:

@@ -1,5 +1,6 @@
 """Settling the classes, participants and splits of a new dataset, once all of its walks are known."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -51,10 +52,17 @@ def infer_labels(labels: Sequence[str]) -> LabelSet:
                 f"unknown label {rare!r}: one walk has it, and {counts[likely[0]]} have {likely[0]!r}. Correct it, or "
                 "list the classes in a --label-set"
             )
+    words = [label for label in counts if not re.fullmatch(r"-?\d+(\.\d+)?", label)]
+    if len(counts) > 2 and len(words) == 1 and counts[words[0]] == 1:
+        raise GaitError(f"unknown label {words[0]!r}: the others are numbers. Correct it, or give a --label-set")
     for known in map(LabelSet.load, sorted(shipped("labels").glob("*.yaml"))):
         if set(map(label_key, known.names)) == set(counts):
             return known
-    return LabelSet.infer(labels)
+    return LabelSet.infer(_best_spelling_first(labels))
+
+
+def _best_spelling_first(texts: Iterable[str]) -> list[str]:
+    return [text for text, _ in sorted(Counter(texts).items(), key=lambda item: (not item[0].islower(), -item[1]))]
 
 
 @dataclass
@@ -69,10 +77,10 @@ class Entry:
 
 def settle_splits(entries: Sequence[Entry], seed: int) -> int:
     """Give each person one spelling and each entry a split. Returns how many entries had to be dealt one."""
-    spellings: dict[str, str] = {}
+    written = _best_spelling_first(entry.participant for entry in entries if entry.participant)
+    spellings = {id_key(person): person for person in reversed(written)}
     for entry in entries:
-        if entry.participant:
-            entry.participant = spellings.setdefault(id_key(entry.participant), entry.participant)
+        entry.participant = entry.participant and spellings[id_key(entry.participant)]
     homes = {entry.participant: entry.split for entry in entries if entry.participant and entry.split}
     for entry in entries:
         entry.split = entry.split or homes.get(entry.participant or "") or ("train" if entry.synthetic else None)

@@ -16,6 +16,7 @@ from gaitgen_ext.data.layouts import FEATURES, JOINTS, Layout
 from gaitgen_ext.formats.files import cause, check_size
 from gaitgen_ext.formats.recording import Reader, Recording, Refusal
 
+NO_RECORDING = "it holds no recording of a known kind"
 _NAME_BYTES = 200
 
 
@@ -25,9 +26,14 @@ class Found:
     """The walk's name: a plain file name that no other has."""
     shown: str
     """The file within the source, and the take within the file."""
-    path: str
-    """Its whole path. A label table may call it by any tail of this."""
+    file: Path
     take: Recording | Refusal
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """The whole paths by whose tails a table may call it, and how messages show each."""
+        whole = {self.file.as_posix(): self.shown.removesuffix(f": {_printable(self.take.name)}")}
+        return {f"{self.file.parent.as_posix()}/{self.take.name}": self.shown, **whole} if self.take.name else whole
 
 
 class Source:
@@ -40,18 +46,23 @@ class Source:
         self._readers: list[Reader] = [load_plugin("reader", point.name) for point in installed("reader")]
         self.suffixes = sorted({suffix for reader in self._readers for suffix in reader.suffixes})
         self.layouts: dict[Path, Layout] = {}
-        self.others: list[str] = []
+        self.others: list[Found] = []
         """The files seen so far that hold no recording."""
         self._root = Path(os.path.abspath(path if path.is_dir() else path.parent))  # noqa: PTH100 (keeps links)
         self.files = list(self._list()) if path.is_dir() else [self._root / path.name]
-        self._stems = Counter(file.stem.casefold() for file in self.files if file.suffix.lower() in self.suffixes)
+        self._uses = Counter(file.name.casefold() for file in self.files)
         self._names: set[str] = set()
 
     def _list(self) -> Iterator[Path]:
         seen, count = set(), 0
         for folder, folders, files in os.walk(self._root, onerror=_stop, followlinks=True):
             seen.add(os.path.realpath(folder))
-            copies = (JOINTS, "texts") if FEATURES in folders else ()
+            copies = [JOINTS, "texts"] if FEATURES in folders else ["texts"] * (JOINTS in folders)
+            # Datasets can be merged, but one that lies among recordings was made from them.
+            datasets = [name for name in folders if Path(folder, name, "dataset.json").is_file()]
+            if any(not name.startswith(".") for name in {*folders, *files} - {*datasets}):
+                copies += datasets
+                self.others += [self._other(Path(folder, name, "dataset.json")) for name in datasets]
             folders[:] = [
                 name
                 for name in sorted(folders)
@@ -66,20 +77,23 @@ class Source:
         """The takes in one of `files`. A file that cannot be read gives a refusal."""
         within = file.relative_to(self._root)
         shown = _printable(within.as_posix())
-        takes = 0
-        for takes, take in enumerate(self._takes(file), start=1):  # noqa: B007 (read after the loop)
+        take = None
+        for take in self._takes(file):
             if isinstance(take, Recording) and file.parent.name in (FEATURES, JOINTS):
                 if (root := file.parent.parent) not in self.layouts:
                     self.layouts[root] = Layout(root)
                 take = self.layouts[root].describe(take, file)
             if take.name:
-                path = f"{file.with_suffix('').as_posix()}/{take.name}"
-                yield Found(self._unique(take.name), f"{shown}: {_printable(take.name)}", path, take)
+                yield Found(self._unique(take.name), f"{shown}: {_printable(take.name)}", file, take)
             else:
-                name = file.stem if self._stems[file.stem.casefold()] < 2 else "_".join(within.with_suffix("").parts)
-                yield Found(self._unique(name), shown, file.as_posix(), take)
-        if not takes:
-            self.others.append(shown)
+                folders = [part for part in within.parts[:-1] if part not in (FEATURES, JOINTS)]
+                name = "_".join([*folders, file.stem]) if self._uses[file.name.casefold()] > 1 else file.stem
+                yield Found(self._unique(name), shown, file, take)
+        if take is None:
+            self.others.append(self._other(file))
+
+    def _other(self, file: Path) -> Found:
+        return Found("", _printable(file.relative_to(self._root).as_posix()), file, Refusal("", NO_RECORDING))
 
     def _takes(self, file: Path) -> Iterator[Recording | Refusal]:
         """What the first reader that knows the file makes of it."""
@@ -93,7 +107,7 @@ class Source:
                         known = True
                         yield take
             except Exception as error:
-                faults.append(Refusal("", cause(error)))
+                faults.append(Refusal("", cause(error, file)))
             else:
                 faults = [] if known else faults
             if known:

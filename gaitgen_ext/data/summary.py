@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gaitgen_ext.core.output import replacing, write_csv
 from gaitgen_ext.data.dataset import SPLITS, Dataset
+from gaitgen_ext.data.sources import NO_RECORDING
 
 log = logging.getLogger(__name__)
 
@@ -21,20 +22,23 @@ class Summary:
     """For each recording: its file, its walks, how it was read and what was changed."""
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The files for each reason."""
+    others: list[str] = field(default_factory=list)
+    """The files that hold no recording."""
 
-    def log_files(self, others: Sequence[str]) -> None:
+    def log_files(self) -> None:
         for how, count in Counter(how for _, _, how, _ in self.used).most_common(_SHOWN):
             log.info("Read %s: %s", _count(count, "recording"), how)
         changed = [f"{file}: {changes}" for file, _, _, changes in self.used if changes]
         _log_list(f"Changed {_count(len(changed), 'recording')}:", changed)
         left_out = [f"{_listed(files)}: {reason}" for reason, files in self.left_out.items()]
         _log_list(f"Left out {_count(sum(map(len, self.left_out.values())), 'recording')}:", left_out)
-        if others:
-            log.info("Passed over %s with no recording: %s", _count(len(others), "file"), _listed(others, 5))
+        if self.others:
+            log.info("Passed over %s with no recording: %s", _count(len(self.others), "file"), _listed(self.others, 5))
 
     def write(self, folder: Path) -> None:
         rows = [(file, "used", *rest, "") for file, *rest in self.used]
         rows += [(file, "left out", "", "", "", reason) for reason, files in self.left_out.items() for file in files]
+        rows += [(file, "passed over", "", "", "", NO_RECORDING) for file in self.others]
         with replacing(folder / FILE) as scratch:
             write_csv(scratch, ("file", "status", "walks", "read_as", "changes", "reason"), sorted(rows))
 
@@ -42,12 +46,11 @@ class Summary:
 def log_counts(data: Dataset) -> None:
     """Walks by class, participant and split, and whatever weakens the splits."""
     log.info("Wrote %s at %g fps to %s; %s lists every file", _count(len(data), "walk"), data.fps, data.root, FILE)
-    walks = Counter((record.label, record.split) for record in data.records)
-    table = [("", *SPLITS)]
+    walks = Counter((record.label or "unlabelled", record.split) for record in data.records)
+    table: list[tuple[str, ...]] = [("", *SPLITS)]
     table += [
-        (label or "unlabelled", *(f"{walks[label, split]:,}" for split in SPLITS))
-        for label in data.labels.names or [None]
-    ]  # type: ignore[list-item]
+        (label, *(f"{walks[label, split]:,}" for split in SPLITS)) for label in data.labels.names or ["unlabelled"]
+    ]
     width = max(len(row[0]) for row in table)
     for title, *cells in table:
         log.info("  %s%s", title.ljust(width), "".join(cell.rjust(8) for cell in cells))

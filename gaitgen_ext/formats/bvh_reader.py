@@ -17,6 +17,7 @@ from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.formats.recording import MAX_POINTS, Reader, Recording
 
 _MOTION = re.compile(r"\bMOTION\s+Frames\s*:\s*(\d{1,18})\s+Frame\s+Time\s*:\s*(\S+)", re.IGNORECASE)
+_USUAL_FPS = (15, 24, 25, 30, 50, 60, 90, 100, 120, 125, 150, 200, 240, 250)
 _CHANNELS = {axis + kind for axis in "xyz" for kind in ("position", "rotation")}
 
 
@@ -48,12 +49,13 @@ def read(path: Path) -> Iterator[Recording]:
 
 
 def _rate(frame_time: str) -> float:
-    """The whole rate that the frame time was rounded from, if there is one: 0.0333 is 30 fps."""
+    """The usual rate that the frame time was rounded from, if there is one: 0.0333 is 30 fps."""
     seconds = float(frame_time)
     if not 0 < seconds <= 1:
         raise GaitError(f"its frame time is {frame_time}, which is not a fraction of a second")
-    whole, last_digit = round(1 / seconds), 10.0 ** -len(frame_time.partition(".")[2])
-    return whole if abs(1 / whole - seconds) < last_digit else 1 / seconds
+    usual = min(_USUAL_FPS, key=lambda fps: abs(1 / fps - seconds))
+    last_digit = 10.0 ** -max(3, len(frame_time.partition(".")[2]))
+    return usual if abs(1 / usual - seconds) < last_digit else 1 / seconds
 
 
 def _hierarchy(text: str) -> list[_Node]:
@@ -82,7 +84,7 @@ def _hierarchy(text: str) -> list[_Node]:
 
 
 def _positions(nodes: list[_Node], values: np.ndarray) -> np.ndarray:
-    """Forward kinematics. A position channel takes the place of the offset."""
+    """Forward kinematics. A position channel takes the place of the offset, unless it is zero throughout."""
     columns = iter(np.ascontiguousarray(values.T))
     # Row -1 is the world. `frames[n, k]` is node n's k-th axis, (3, frame), so that a turn mixes two whole axes.
     places = np.zeros((len(nodes) + 1, 3, len(values)))
@@ -95,7 +97,7 @@ def _positions(nodes: list[_Node], values: np.ndarray) -> np.ndarray:
         for channel in node.channels:
             axis, column = "xyz".index(channel[0]), next(columns)
             if channel.endswith("position"):
-                shift[axis] = column
+                shift[axis] = column if column.any() else shift[axis]
             else:
                 first, second = axes[axis - 2], axes[axis - 1]
                 cos, sin = np.cos(np.radians(column)), np.sin(np.radians(column))

@@ -13,7 +13,7 @@ from gaitgen_ext.formats.recording import Recording, Refusal, attempt, numbers
 from gaitgen_ext.motion.features import WIDTH
 
 MIRROR = "it is a mirror image; training makes its own where the label set allows them"
-_ARCHIVE_KEY = re.compile(r"(?P<name>(?P<subject>.+?)__.+?)(_down(?P<phase>\d+))?(?P<mirror>_M)?")
+_ARCHIVE_KEY = re.compile(r"(?P<name>(?P<subject>.+?)__.+?)(_down(?P<phase>\d+))?(?P<mirror>_M)?", re.DOTALL)
 _FEATURE_FPS = {"PD-GaM": 25, "KUL-DT-T": 100 / 3} | dict.fromkeys(
     ("3DGait", "T-SDU-PD", "BMCLab", "DNE", "E-LC", "T-LTC", "T-SDU"), 30
 )

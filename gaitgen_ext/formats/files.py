@@ -1,6 +1,7 @@
 """Opening files that come from strangers: sizes are checked first, and nothing in them is run."""
 
 import math
+import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,8 +15,10 @@ from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.formats.pickles import unpickle
 
 
-def cause(error: Exception) -> str:
+def cause(error: Exception, path: Path | None = None) -> str:
     """Why a file was refused, in one line. Parsers report damage through any type of exception."""
+    if path and os.path.isfile(path) and not path.stat().st_size:  # noqa: PTH113 (never raises)
+        return "the file is empty"
     detail = " ".join(str(error).split())[:600]
     return detail if isinstance(error, GaitError) else f"it cannot be read ({type(error).__name__}: {detail})"
 
@@ -27,15 +30,13 @@ def reading(path: Path) -> Iterator[None]:
         check_size(path)
         yield
     except Exception as error:
-        raise GaitError(f"{path}: {cause(error)}") from error
+        raise GaitError(f"{path}: {cause(error, path)}") from error
 
 
 def check_size(path: Path) -> None:
     if not path.is_file():
         raise GaitError("there is no such file")
-    if not (size := path.stat().st_size):
-        raise GaitError("the file is empty")
-    limits.check(size, limits.FILE_BYTES, "bytes")
+    limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes")
 
 
 def read_array(file: IO[bytes]) -> np.ndarray:

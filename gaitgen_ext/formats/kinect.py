@@ -35,7 +35,7 @@ def read(path: Path) -> Iterator[Recording]:
 
 def _row(line: str) -> np.ndarray:
     """One line's numbers. A cell that is no number is NaN, and so is a whole line of another length."""
-    line = line.replace('"', "").strip()
+    line = line.replace('"', "").replace("\N{MINUS SIGN}", "-").strip(" \n")
     if "\t" in line or ";" in line:
         cells = re.split("[\t;]", line.replace(",", "."))
     else:

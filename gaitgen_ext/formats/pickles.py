@@ -9,7 +9,7 @@ import math
 import pickle
 import re
 import zlib
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -66,7 +66,6 @@ _RENAMED = {"__builtin__": "builtins", "copy_reg": "copyreg"}
 class _Unpickler(pickle._Unpickler):
     """The pure-Python unpickler, because joblib puts raw array bytes between the opcodes."""
 
-    dispatch: Any = pickle._Unpickler.dispatch.copy()
     stack: list[Any]
     read: Any
 
@@ -111,8 +110,8 @@ class _Unpickler(pickle._Unpickler):
         """Read the bytes that exist, where the standard library allocates the stated number first."""
         self.stack.append(self.read(int.from_bytes(self.read(8), "little")))
 
-    dispatch[pickle.BUILD[0]] = _build
-    dispatch[pickle.BYTEARRAY8[0]] = _bytearray
+    _hooks: ClassVar[dict[int, Any]] = {pickle.BUILD[0]: _build, pickle.BYTEARRAY8[0]: _bytearray}
+    dispatch = pickle._Unpickler.dispatch | _hooks
 
 
 def unpickle(data: bytes, inert: tuple[str, ...] = ()) -> Any:

@@ -24,7 +24,7 @@ _SPLITS = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
+_BLANK = re.compile(r"|na|#?n/a|nan|null|-|\?|#[\w/]+[!?]", re.IGNORECASE)
 _TITLE_ROWS = 30
 
 
@@ -83,10 +83,11 @@ def _rows(lines: Iterator[tuple[int, list[str]]], header: list[str], columns: di
         if any(cells[len(header) :]):
             raise GaitError(f"line {number} has more cells than the header; quote any cell that holds the separator")
         cells += [""] * len(header)
-        given = {column: cells[at] for column, at in columns.items() if cells[at].casefold() not in _BLANK}
+        given = {column: cells[at] for column, at in columns.items() if not _BLANK.fullmatch(cells[at])}
         if not cells[columns["walk"]]:
             raise GaitError(f"line {number} names no walk")
         if (split := given.get("split", "").casefold()) and split not in _SPLITS:
             raise GaitError(f"line {number}: {unknown('split', given['split'], ('train', 'val', 'test'))}")
         label = re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", given.get("label", "")) or None
-        yield Row(f"line {number}", cells[columns["walk"]], label, given.get("participant"), _SPLITS.get(split))
+        participant = re.sub(r"^(\d+)[.,]0$", r"\1", given.get("participant", "")) or None
+        yield Row(f"line {number}", cells[columns["walk"]], label, participant, _SPLITS.get(split))

@@ -55,7 +55,8 @@ def complete(placed: dict[str, np.ndarray], spine: list[np.ndarray]) -> tuple[np
     if not at.keys() >= _SPINE.keys():
         chain = [at["pelvis"]]
         for track in sorted(spine, key=lambda track: float(typical(norm(track - at["pelvis"])))):
-            if apart(track, chain[-1]) and apart(track, at["neck"]):
+            rising = typical(norm(track - at["neck"])) < typical(norm(chain[-1] - at["neck"])) - close
+            if rising and apart(track, at["neck"]):
                 chain.append(track)
         at = {**dict(zip(_SPINE, chain[1:] if len(chain) == 4 else _along([*chain, at["neck"]]), strict=True)), **at}
     if "head" not in at or not apart(at["head"], at["neck"]):
@@ -81,7 +82,7 @@ def leg_length(joints: np.ndarray) -> float:
     if np.isnan(lengths).any():
         raise GaitError(f"{NAMES[np.isnan(lengths).argmax()]} and its neighbour are never seen together")
     if lengths[1:].min() <= 1e-6 * lengths.max():
-        joint = lengths[1:].argmin() + 1
+        joint = int(lengths[1:].argmin()) + 1
         raise GaitError(f"{NAMES[joint]} lies on {NAMES[PARENTS[joint]]}")
     leg = lengths[pair("knee") + pair("ankle")].sum() / 2
     for part, low, high in (("knee", 0.3, 0.7), ("ankle", 0.3, 0.7), ("elbow", 0.15, 0.6), ("wrist", 0.15, 0.6)):

@@ -36,13 +36,22 @@ class HipCentre(Settings):
 
 
 Place = str | dict[str, float] | HipCentre
-_Alternatives = Annotated[list[Place], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
+
+
+def _listed(given: Any) -> list[Any]:
+    places = given if isinstance(given, list) else [given]
+    if not all(isinstance(place, str | int | dict) for place in places):
+        raise GaitError("give a point's name or number, {point: weight, ...}, or a list of such alternatives")
+    return places
+
+
+_Alternatives = Annotated[list[Place], BeforeValidator(_listed)]
 
 
 class Rig(Settings):
     joints: dict[str, _Alternatives]
     """For each joint, or each pair such as "knee", the ways to place it. The first that a file allows is taken."""
-    spine: list[Place] = Field(default=[])
+    spine: _Alternatives = Field(default=[])
     """Places between pelvis and neck, in any order, for rigs that do not name our three spine joints."""
     points: list[str] = Field(default=[])
     """The names of an array's points, in order. Without them, points go by their number."""
@@ -114,7 +123,7 @@ def bind(rigs: dict[str, Rig], names: Sequence[str]) -> Binding:
             f"nothing in it gives {', '.join(best.missing)} (nearest skeleton: {best.rig}). If the points exist under "
             f"other names, map them in a YAML file for --skeleton. It has: {', '.join(filter(None, names))[:200]}"
         )
-    people = sorted({binding.prefix for binding in bindings if not binding.missing}, key=len)
+    people = sorted({binding.prefix for binding in bindings if not binding.missing})
     if not all(_plain(prefix).startswith(_plain(people[0])) for prefix in people):
         raise GaitError(f"it holds several people ({', '.join(people)}); save each to a file of its own")
     return best
