@@ -1,15 +1,17 @@
 """A reported number with its unit and its uncertainty, and the scores that follow from a confusion matrix."""
 
+import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, TypeAdapter
 from scipy import stats
 
 RESAMPLES = 400
+_PLAIN_UNITS = ("", "share", "ratio", "verdict", "correlation", "score")
 
 # JSON has no NaN, so an undefined value is stored as null.
 _Number = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
@@ -46,29 +48,55 @@ class Figure(BaseModel):
     @classmethod
     def of_sample(cls, statistic: Callable[[np.ndarray], float], count: int, unit: str = "", **details: Any) -> Self:
         """A statistic of the items with the given indices, with a percentile bootstrap over `count` items."""
-        if not count:
-            return cls(value=math.nan, unit=unit, count=0, **details)
-        value = float(statistic(np.arange(count)))
+        value = statistic(np.arange(count)) if count else math.nan
         if not math.isfinite(value):
             return cls(value=math.nan, unit=unit, count=0, **details)
         random = np.random.default_rng(0)
-        draws = np.array([statistic(random.integers(count, size=count)) for _ in range(RESAMPLES)])
+        draws = [statistic(random.integers(count, size=count)) for _ in range(RESAMPLES)]
+        return cls.of_draws(value, draws, unit, count=count, **details)
+
+    @classmethod
+    def of_draws(cls, value: float, draws: Sequence[float], unit: str, **details: Any) -> Self:
+        """A value with the percentile interval of its bootstrap draws."""
         low, high = np.nanpercentile(draws, [2.5, 97.5])
-        return cls(value=value, unit=unit, interval=(low, high), sd=np.nanstd(draws), count=count, **details)
+        return cls(value=value, unit=unit, interval=(low, high), sd=np.nanstd(draws), **details)
+
+    def texts(self) -> tuple[str, str]:
+        """The value and the interval, to about three digits."""
+        if not math.isfinite(self.value):
+            return "undefined", ""
+        if self.unit == "verdict":
+            return {0.0: "no", 1.0: "yes"}.get(self.value, f"{round(self.value * self.count)} of {self.count}"), ""
+        size = abs(self.value) or 1
+        digits = int(np.clip(2 - math.floor(math.log10(size)), 0, 3 if size >= 0.01 else 4))
+        spread = "[{:z.{d}f}, {:z.{d}f}]".format(*self.interval, d=digits) if self.interval else ""
+        return f"{self.value:z.{digits}f}", spread
 
     def __str__(self) -> str:
-        if not math.isfinite(self.value):
-            return "undefined"
-        digits = max(0, min(6, 2 - math.floor(math.log10(abs(self.value) or 1))))
-        digits = min(digits, 3) if abs(self.value) >= 0.01 else digits
-        spread = " [{:.{d}f}, {:.{d}f}]".format(*self.interval, d=digits) if self.interval else ""
-        return f"{self.value:.{digits}f}{spread}"
+        return " ".join(self.texts()).rstrip()
 
     def __repr__(self) -> str:
-        return f"{self} {self.unit}".rstrip() + (f" (real: {self.floor})" if self.floor else "")
+        unit = "" if self.unit in _PLAIN_UNITS else f" {self.unit}"
+        return f"{self}{unit}" + (f" (real: {self.floor})" if self.floor else "")
 
 
 Figures = dict[str, Figure]
+
+
+def plain(figures: Figures) -> dict[str, Any]:
+    """Figures as JSON values. Each has its value, unit and interval, and whichever other fields apply."""
+    content = TypeAdapter(Figures).dump_json(figures, exclude_none=True)
+    return {name: {"value": None, "unit": "", "interval": None} | own for name, own in json.loads(content).items()}
+
+
+def across(results: Sequence[Figures]) -> Figures:
+    """Each figure's mean over independent results, such as seeds, with the interval of that mean."""
+    if len(results) == 1:
+        return results[0]
+    return {
+        name: Figure.of_repeats([result[name].value for result in results], figure.unit, floor=figure.floor)
+        for name, figure in results[0].items()
+    }
 
 
 def ratio(above: float, below: float) -> float:

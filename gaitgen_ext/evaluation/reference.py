@@ -65,12 +65,13 @@ def check_fits(run: Run, data: Dataset) -> None:
             raise GaitError(f"{data.root} has a class that the run was not trained for: {error}") from None
 
 
-def caveats(data: Dataset, split: str) -> list[str]:
-    """What a reader must know before trusting figures from this split."""
-    present = {record.label for record in data.split(split).records}
+def caveats(data: Dataset, split: str | None, run: Run | None = None) -> list[str]:
+    """What a reader must know before trusting figures from this split, or from the whole dataset."""
+    present = {record.label for record in data.split(split).records} if split else data.labels.names
     missing = [name for name in data.labels.names if name not in present]
     notes = {
         "The data is simulated: these figures say nothing about real patients.": data.simulated,
+        "The run was trained on simulated walks.": run and run.simulated and not data.simulated,
         "Some walks name no participant, so people may overlap between the splits.": data.people_may_overlap,
         "Scored on the training split: nothing here is held out.": split == "train",
         f"Left out, because the {split} split has no walk of them: {', '.join(missing)}.": missing,

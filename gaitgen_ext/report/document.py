@@ -1,0 +1,44 @@
+"""The page that `evaluate` and the experiments share: sections of tables, plots and players."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from markupsafe import Markup
+from matplotlib.figure import Figure as Plot
+
+from gaitgen_ext.core.output import replacing
+from gaitgen_ext.report.page import inline_svg, write_page
+
+
+class Section(NamedTuple):
+    title: str
+    text: str
+    parts: Sequence[Markup]
+
+
+class Document:
+    def __init__(self, folder: Path, simulated: bool) -> None:
+        self.folder, self.simulated = folder, simulated
+        self._sections: list[Section] = []
+
+    def add(self, title: str, text: str, *parts: Markup) -> None:
+        self._sections.append(Section(title, text, parts))
+
+    def plot(self, name: str, plot: Plot) -> Markup:
+        """Save a plot as plots/<name>.pdf, and return it as markup."""
+        if self.simulated:
+            plot.supxlabel("simulated data", x=1, ha="right", fontsize=8, color="grey")
+        with replacing(self.folder / "plots" / f"{name}.pdf") as scratch:
+            plot.savefig(scratch, format="pdf", metadata={"CreationDate": None})
+        plot.set_layout_engine("none")  # laying out is the slow part, and it is done
+        return Markup("<figure>{}</figure>").format(inline_svg(plot))
+
+    @staticmethod
+    def folded(summary: str, part: Markup) -> Markup:
+        return Markup("<details><summary>{}</summary>{}</details>").format(summary, part)
+
+    def write(self, title: str, lead: str, notes: Sequence[str]) -> Path:
+        with replacing(self.folder / "report.html") as scratch:
+            write_page(scratch, "report.html", title=title, lead=lead, notes=notes, sections=self._sections)
+        return self.folder / "report.html"

@@ -1,0 +1,98 @@
+"""Tables of figures as HTML, Markdown, LaTeX and CSV."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from markupsafe import Markup
+
+from gaitgen_ext.core.output import replacing, write_csv
+from gaitgen_ext.evaluation.figure import Figure, Figures
+from gaitgen_ext.report.page import render
+
+Cell = Figure | str | None
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "↓": r"$\downarrow$",
+    "↑": r"$\uparrow$",
+    "≈": r"$\approx$",
+    "²": r"$^2$",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    def html(self) -> Markup:
+        columns = range(len(self.header))
+        numeric = [any(isinstance(row[column], Figure) for row in self.rows) for column in columns]
+        return render("table.html", table=self, numeric=numeric)
+
+    def markdown(self) -> str:
+        lines = [" | ".join(_markdown(cell or "") for cell in row) for row in (self.header, *self.rows)]
+        lines.insert(1, " | ".join(["---"] * len(self.header)))
+        return f"### {_markdown(self.title)}\n\n" + "".join(f"| {line} |\n" for line in lines)
+
+    def latex(self, notes: Sequence[str]) -> str:
+        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
+        lines = [
+            r"\begin{table}",
+            r"\centering\small",
+            rf"\caption{{{_latex(' '.join([f'{self.title}.', *notes]))}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def _markdown(cell: Figure | str) -> str:
+    return str(cell) if isinstance(cell, Figure) else re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", " ".join(cell.split()))
+
+
+def _latex(cell: Cell) -> str:
+    if isinstance(cell, Figure):
+        value, interval = (text.replace("-", "$-$") for text in cell.texts())
+        return rf"{value} {{\scriptsize {interval}}}" if interval else value
+    return "".join(_LATEX.get(sign, sign) for sign in " ".join((cell or "").split()))
+
+
+def write_tables(folder: Path, tables: Sequence[Table], notes: Sequence[str]) -> None:
+    """Write table.md and table.tex. The notes travel with the tables, wherever these are pasted."""
+    texts = {
+        "table.md": [*(table.markdown() for table in tables), *(f"{_markdown(note)}\n" for note in notes)],
+        "table.tex": ["% Needs \\usepackage{booktabs}", *(table.latex(notes) for table in tables)],
+    }
+    for name, parts in texts.items():
+        with replacing(folder / name) as scratch:
+            scratch.write_text("\n".join(parts), encoding="utf-8")
+
+
+def write_figures(path: Path, keys: Sequence[str], results: Mapping[tuple[str, ...], Figures], simulated: bool) -> None:
+    """Write every figure at full precision, one to a row. `keys` names the parts of each result's key."""
+
+    def rows() -> Iterator[list[object]]:
+        for key, figures in results.items():
+            for name, whole in figures.items():
+                for label, figure in {"": whole, **(whole.classes or {})}.items():
+                    floor = figure.floor.value if figure.floor else None
+                    numbers = [figure.value, *(figure.interval or (None, None)), figure.sd, floor]
+                    shown = ["" if number is None or math.isnan(number) else number for number in numbers]
+                    yield [*key, name, label, *shown, figure.count, figure.unit, "simulated" if simulated else "real"]
+
+    header = [*keys, "metric", "class", "value", "low", "high", "sd", "floor", "count", "unit", "data"]
+    with replacing(path) as scratch:
+        write_csv(scratch, header, rows())
