@@ -31,8 +31,9 @@ _PELVIS, _NECK = JOINT["pelvis"], JOINT["neck"]
 _HIPS, _ANKLES, _WRISTS, _SHOULDERS = pair("hip"), pair("ankle"), pair("wrist"), pair("shoulder")
 _LOWER_LIMBS = _HIPS + pair("knee") + _ANKLES + pair("foot")
 _MIN_TRAVEL = 0.1  # m
-_MIN_STEP_TIME = 0.32  # s
-_MIN_PROMINENCE = 0.02  # L
+_MIN_STRIDE_TIME = 0.5  # s
+_MIN_PROMINENCE = 0.06  # L
+_MIN_PROMINENCE_SHARE = 0.12
 _SMOOTHING = 0.04  # s
 
 
@@ -59,19 +60,25 @@ def along_travel(joints: np.ndarray) -> np.ndarray:
 
 
 def heel_strikes(joints: np.ndarray, fps: float) -> Strikes:
-    """The frames at which the ankles are furthest apart, and which foot is then ahead."""
+    """The frames at which one ankle is furthest ahead of the other.
+
+    In a symmetric walk these are the peaks of the distance between the ankles. Unlike those, they also show a foot
+    that only catches up with the other, or one that swings wide.
+    """
     return _strikes(along_travel(joints) / leg_length(joints), fps)
 
 
 def _strikes(body: np.ndarray, fps: float) -> Strikes:
-    gap = gaussian_filter1d(body[:, _ANKLES[0]] - body[:, _ANKLES[1]], _SMOOTHING * fps, axis=0, mode="nearest")
-    apart = np.linalg.norm(gap, axis=-1)
-    peaks, _ = find_peaks(apart, distance=max(round(_MIN_STEP_TIME * fps), 1), prominence=_MIN_PROMINENCE)
-    # Feet that stand side by side have not stepped, however much their distance jitters.
-    peaks = peaks[np.abs(gap[peaks, 2]) >= _MIN_PROMINENCE]
-    runs = np.split(peaks, np.flatnonzero(np.diff(gap[peaks, 2] > 0)) + 1)
-    frames = np.array([run[apart[run].argmax()] for run in runs if len(run)], dtype=int)
-    return Strikes(frames, gap[frames, 2] > 0)
+    lead = gaussian_filter1d(body[:, _ANKLES[0], 2] - body[:, _ANKLES[1], 2], _SMOOTHING * fps, mode="nearest")
+    spacing = max(round(_MIN_STRIDE_TIME * fps), 1)
+    prominence = max(_MIN_PROMINENCE, _MIN_PROMINENCE_SHARE * np.ptp(lead))
+    sides = np.zeros(len(lead))
+    for side in (1, -1):
+        sides[find_peaks(side * lead, distance=spacing, prominence=prominence)[0]] = side
+    peaks = np.flatnonzero(sides)
+    runs = np.split(peaks, np.flatnonzero(np.diff(sides[peaks])) + 1)
+    frames = np.array([run[(sides[run] * lead[run]).argmax()] for run in runs if len(run)], dtype=int)
+    return Strikes(frames, sides[frames] > 0)
 
 
 def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
@@ -88,19 +95,19 @@ def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
     }
     frames, left = _strikes(body, fps)
     if len(frames) >= 2:
-        times = np.diff(frames) / fps
-        widths, _, lengths = np.abs(body[frames, _ANKLES[0]] - body[frames, _ANKLES[1]]).T
-        travel = np.hypot(*(body[frames[-1], _PELVIS] - body[frames[0], _PELVIS])[::2])
+        times, places = np.diff(frames) / fps, body[frames, _PELVIS, ::2]
+        x, _, z = (body[frames, _ANKLES[0]] - body[frames, _ANKLES[1]]).T
+        steps = z[left].mean(), -z[~left].mean()
         found |= {
-            "speed": travel / times.sum(),
-            "step_length": lengths.mean(),
+            "speed": np.linalg.norm(places[-1] - places[0]) / times.sum(),
+            "step_length": np.mean(steps),
             "cadence": 60 / times.mean(),
             "step_time": times.mean(),
-            "stride_length": 2 * travel / len(times),
-            "step_width": widths.mean(),
-            "step_length_asymmetry": _asymmetry(lengths[left].mean(), lengths[~left].mean()),
+            "step_width": np.abs(x).mean(),
+            "step_length_asymmetry": _asymmetry(*steps),
         }
         if len(frames) >= 3:
+            found["stride_length"] = np.linalg.norm(places[2:] - places[:-2], axis=1).mean()
             found["step_time_asymmetry"] = _asymmetry(times[left[1:]].mean(), times[~left[1:]].mean())
     return {name: float(found.get(name, np.nan)) for name in UNITS}
 
@@ -108,6 +115,15 @@ def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
 def _asymmetry(left: float, right: float) -> float:
     """Left minus right, over their mean."""
     return 2 * (left - right) / (left + right) if left + right > 1e-6 else np.nan
+
+
+def straightness(joints: np.ndarray, fps: float) -> float:
+    """Net travel over distance walked: 1 on a straight line, 0 there and back, NaN for a walk that stays in place."""
+    # About one point per stride, so that sway does not count as distance.
+    points = joints[np.linspace(0, len(joints) - 1, round(len(joints) / fps) + 2).astype(int), _PELVIS, ::2]
+    if np.ptp(points, axis=0).max() < 3 * _MIN_TRAVEL:
+        return np.nan
+    return float(np.linalg.norm(points[-1] - points[0]) / np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
 
 
 def foot_sliding(joints: np.ndarray, fps: float) -> float:

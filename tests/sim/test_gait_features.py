@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from gaitgen_ext.data.simulator import Person, Take
+from gaitgen_ext.motion import gait
+from gaitgen_ext.motion.skeleton import JOINT, mirror, pair
+from gaitgen_ext.motion.walker import LEG
+
+
+def puppet(fps=50, seconds=4.0, left_ahead=0.0):
+    """Sine waves on stilts 0.8 m long, so that every feature is known by hand: two 0.5 m steps a second."""
+    time = np.arange(int(seconds * fps)) / fps
+    wave, joints = np.sin(2 * np.pi * time)[:, None], np.zeros((len(time), 22, 3))
+    sides = np.array([1, -1])
+    joints[..., 1] = 1
+    joints[:, pair("hip") + pair("ankle") + pair("shoulder"), 0] = np.tile(0.08 * sides, 3)
+    joints[:, pair("ankle"), 2] = 0.25 * sides * wave
+    joints[:, pair("ankle"), 1] = 1 - np.sqrt(0.8**2 - (0.25 * wave) ** 2)
+    joints[:, [JOINT["left_hip"], JOINT["left_ankle"]], 2] += left_ahead
+    joints[:, pair("wrist"), 2] = np.array([-0.1, 0.3]) * wave
+    joints[:, JOINT["neck"], 2] = 0.12
+    joints[..., 2] += time[:, None]
+    return joints
+
+
+def test_features_match_values_worked_out_by_hand():
+    metres = {
+        "speed": 1,
+        "step_length": 0.5,
+        "stride_length": 1,
+        "step_width": 0.16,
+        "arm_swing": 0.2,
+        "foot_lift": 0.8 - np.sqrt(0.8**2 - 0.25**2),
+        "stoop": 0.12,
+        "range_of_motion": 0.5,
+    }
+    others = {"cadence": 120, "step_time": 0.5, "step_length_asymmetry": 0, "step_time_asymmetry": 0}
+    expected = {name: value / 0.8 for name, value in metres.items()} | others | {"arm_swing_asymmetry": -1}
+    assert gait.gait_features(puppet(fps=100), 100) == pytest.approx(expected, abs=1e-6)
+    strikes = gait.heel_strikes(puppet(fps=100), 100)
+    assert strikes.frames.tolist() == list(range(25, 400, 50))
+    assert strikes.left.tolist() == [True, False] * 4
+
+
+def test_a_foot_that_only_catches_up_still_steps():
+    found = gait.gait_features(puppet(fps=100, seconds=3.6, left_ahead=0.5), 100)
+    assert (found["cadence"], 0.8 * found["step_length"]) == pytest.approx((120, 0.5))
+    assert found["step_length_asymmetry"] == pytest.approx(2)
+
+
+def test_two_half_metre_steps_a_second():
+    joints = Take(person=Person(step_length=0.5 / LEG, cadence=120), fps=30, frames=150).joints(0)
+    found, leg = gait.gait_features(joints, 30), gait.leg_length(joints)
+    measured = found["speed"] * leg, found["cadence"], found["stride_length"] * leg
+    assert measured == pytest.approx((1, 120, 1), rel=0.02)
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(
+    seed=st.integers(0, 10**6),
+    severity=st.floats(0, 3),
+    fps=st.sampled_from([20, 25, 59.94, 150]),
+    cadence=st.floats(60, 170),
+    noise=st.sampled_from([0, 0.005]),
+    heading=st.floats(-180, 180),
+)
+def test_the_simulators_values_are_recovered(seed, severity, fps, cadence, noise, heading):
+    person = Person.draw(np.random.default_rng(seed), cadence)
+    take = Take(person=person, frames=round(8 * fps), fps=fps, noise=noise, seed=seed)
+    joints = take.joints(severity) @ Rotation.from_euler("y", heading, degrees=True).as_matrix() + np.array([3, 0, -7])
+    found, leg, truth = gait.gait_features(joints, fps), gait.leg_length(joints), take.truth(severity)
+    assert found["cadence"] == pytest.approx(truth["cadence"], rel=0.02)
+    assert found["speed"] * leg == pytest.approx(truth["speed"], rel=0.02)
+    # The trailing heel is up at a strike, so the ankles are a little closer than the footprints.
+    assert 0.87 < found["step_length"] * leg / truth["step_length"] < 1.03
+    assert found["step_width"] * leg == pytest.approx(person.step_width * LEG * person.size, abs=0.015)
+
+
+def test_a_slow_noisy_shuffle_is_measured():
+    take = Take(person=Person(step_length=0.15, cadence=70), frames=250, noise=0.003)
+    found, truth = gait.gait_features(take.joints(3), 25), take.truth(3)
+    assert truth["step_length"] < 0.05
+    assert found["cadence"] == pytest.approx(70, rel=0.05)
+    assert found["speed"] * gait.leg_length(take.joints(3)) == pytest.approx(truth["speed"], rel=0.05)
+
+
+@pytest.mark.parametrize("noise", [0, 0.002, 0.01])
+def test_standing_still_has_no_steps(noise):
+    joints = Take().joints(0)[:1] + np.random.default_rng(0).normal(0, noise, (300, 22, 3))
+    found = gait.gait_features(joints, 30)
+    assert len(gait.heel_strikes(joints, 30).frames) == 0
+    assert np.isnan([found["speed"], found["cadence"], found["step_length"], gait.straightness(joints, 30)]).all()
+    assert np.isfinite(found["stoop"])
+
+
+def test_a_treadmill_walk_is_read_along_the_body():
+    joints = puppet(fps=100)
+    joints = (joints - joints[:, :1] * np.array([0, 0, 1]))[..., ::-1] * np.array([-1, 1, 1])
+    found = gait.gait_features(joints, 100)
+    assert (found["speed"], 0.8 * found["step_length"], 0.8 * found["stoop"]) == pytest.approx((0, 0.5, 0.12))
+
+
+def test_mirroring_flips_only_the_asymmetries():
+    joints = puppet(fps=100, left_ahead=0.1)
+    found, flipped = gait.gait_features(joints, 100), gait.gait_features(mirror(joints), 100)
+    assert flipped == pytest.approx({name: -value if "asymmetry" in name else value for name, value in found.items()})
+
+
+def test_drift_under_planted_feet_counts_as_sliding():
+    joints = Take(fps=25).joints(1)
+    drift = 0.05 * np.arange(len(joints))[:, None, None] / 25 * np.array([0.6, 0, 0.8])
+    assert gait.foot_sliding(joints, 25) < 0.001
+    assert gait.foot_sliding(joints + drift, 25) == pytest.approx(0.05, rel=0.05)
+
+
+def test_a_falling_body_accelerates_at_g():
+    joints = -0.5 * 9.81 * (np.arange(20) / 30)[:, None, None] ** 2 * np.tile([0, 1, 0], (22, 1))
+    assert gait.mean_acceleration(joints, 30) == pytest.approx(9.81)
+
+
+def test_there_and_back_is_not_straight():
+    joints = Take().joints(0)
+    assert gait.straightness(joints, 25) > 0.99
+    assert gait.straightness(np.concatenate([joints, joints[::-1]]), 25) < 0.01

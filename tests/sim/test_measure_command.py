@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gaitgen_ext as gg
+from gaitgen_ext.data.simulator import Person, Take
+from gaitgen_ext.evaluation.measure import measure
+
+
+def dataset(folder, walks):
+    return gg.write_dataset(folder, walks, gg.LabelSet.load("updrs"), source="recorded")
+
+
+def test_metres_are_the_persons_own(cli, tmp_path):
+    takes = {"small": Take(person=Person(size=0.7)), "=tall": Take(person=Person(size=1.2))}
+    walks = [take.walk(1, name) for name, take in takes.items()]
+    dataset(tmp_path / "data", [*walks, replace(walks[0], name="made", synthetic=True)])
+    assert cli("measure", tmp_path / "data", "--out", tmp_path / "table.csv")[0] == 0
+    table = pd.read_csv(tmp_path / "table.csv")
+    assert table.walk.tolist() == ["small", "'=tall", "made"]
+    assert table.origin.tolist() == ["recorded", "recorded", "generated"]
+    assert table.speed_m_s[:2].tolist() == pytest.approx([take.truth(1)["speed"] for take in takes.values()], rel=0.01)
+    assert table.speed.tolist() == pytest.approx([table.speed[0]] * 3)
+    assert np.isnan(table.speed_m_s[2])
+
+
+def test_walks_that_cannot_be_measured_are_named(cli, tmp_path):
+    joints = Take().joints(0)
+    still = gg.Walk.from_joints("still", joints[[0] * 60], 25, label="3")
+    dataset(tmp_path / "data", [still, gg.Walk.from_joints("back", np.concatenate([joints, joints[::-1]]), 25)])
+    _, printed = cli("measure", tmp_path / "data", "--out", tmp_path / "table.csv")
+    assert "Class 3: 1 of 1 walks have no step to measure (still)" in printed
+    assert "cuts the turns out: back" in printed
+    row = pd.read_csv(tmp_path / "table.csv", keep_default_na=False).iloc[0]
+    assert (row.strikes, row.speed, row.cadence) == (0, "", "")
+
+
+def test_agreement_finds_a_camera_that_overestimates_size(cli, cohort, tmp_path):
+    walks = list(cohort[:16])
+    video = dataset(tmp_path / "video", [replace(walk, scale=1.1 * walk.scale) for walk in walks[::-1]])
+    status, printed = cli("measure", video.root, "--against", cohort.root, "--out", tmp_path / "agreement.csv")
+    assert status == 0
+    assert "and 27 more" in printed
+    table = pd.read_csv(tmp_path / "agreement.csv", index_col="feature")
+    assert table.loc["speed", ["pairs", "icc", "bias"]].tolist() == pytest.approx([16, 1, 0])
+    speed = table.loc["speed_m_s"]
+    assert speed.bias == pytest.approx(0.1 * measure(cohort[:16]).speed_m_s.mean(), rel=1e-3)
+    assert 0 < speed.limit_low < speed.bias < speed.limit_high
+    assert speed.icc_low < speed.icc < speed.icc_high < 1
+
+
+def test_refusals(cli, cohort, tmp_path):
+    (tmp_path / "mine.csv").write_text("mine")
+    status, printed = cli("measure", cohort.root, "--out", tmp_path / "mine.csv")
+    assert (status, "already exists" in printed, (tmp_path / "mine.csv").read_text()) == (1, True, "mine")
+    other = dataset(tmp_path / "other", [Take().walk(0)])
+    status, printed = cli("measure", cohort.root, "--against", other.root, "--out", tmp_path / "new.csv")
+    assert (status, "share 0 walk names" in printed) == (1, True)
+
+
+def test_real_kinect_walks(cli, real_data, tmp_path):
+    (tmp_path / "walks").mkdir()
+    for path in (real_data / "gist" / "walks").glob("p0?_*_01_s3.npy"):
+        (tmp_path / "walks" / path.name).write_bytes(path.read_bytes())
+    assert cli("prepare", tmp_path / "walks", "--out", tmp_path / "data", "--fps", 30)[0] == 0
+    table = measure(tmp_path / "data")
+    assert len(table) == 48
+    assert (table.strikes >= 3).all()
+    normal, limping = (table[table.walk.str.contains(name)] for name in ("normal", "antalgic"))
+    assert 95 < normal.cadence.median() < 120
+    assert 0.9 < normal.speed_m_s.median() < 1.4
+    assert limping.step_length_asymmetry.abs().median() > 3 * normal.step_length_asymmetry.abs().median()
