@@ -13,9 +13,8 @@ from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike, new_file
 from gaitgen_ext.data.dataset import Dataset, load_dataset
 from gaitgen_ext.report.page import write_page
-from gaitgen_ext.report.viewer import Panel, player
+from gaitgen_ext.report.viewer import MAX_WALKS, Panel, player
 
-MAX_WALKS = 2000
 _ABREAST = 4
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,8 @@ from gaitgen_ext.data.simulator import from_simulator
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.report.page import render
 
+MAX_WALKS = 2000
+"""On one page."""
 MAX_SECONDS = 60
 """Only the start of a longer walk is embedded."""
 _ENOUGH_FPS = 25

@@ -22,8 +22,8 @@ const drawFigure = (() => {
     const chin = move(move(head, ahead, 0.045), [0, 1, 0], -0.065);
     const parts = [
       [TRUNK, [both(HIP, 0.085), wide(at[SPINE1], 0.045, 0.085), wide(at[SPINE3], 0.05, 0.105),
-               [...both(SHOULDER, 0.05), [at[NECK], 0.045]]]],
-      [TRUNK, [[[at[NECK], 0.044]], [[mix(at[NECK], head, 0.7), 0.044]], [[head, 0.09], [chin, 0.047]]]],
+               [...both(SHOULDER, 0.05), [at[NECK], 0.05]], [[at[NECK], 0.046]], [[at[HEAD], 0.044]]]],
+      [TRUNK, [[[head, 0.09]], [[chin, 0.047]]]],
     ];
     SIDES.forEach((colour, side) => {
       const [hip, knee, ankle, foot, shoulder, elbow, wrist] =
@@ -98,10 +98,9 @@ const drawFigure = (() => {
     const leg = (side) => 3 * nearness(HIP + side) + nearness(KNEE + side);
     const hidden = (joint) => nearness(joint) < nearness(SPINE3) - 0.05;
     const [trunk, head, leftLeg, leftArm, rightLeg, rightArm] = parts;
-    const upper = [[head, HEAD], [leftArm, SHOULDER], [rightArm, SHOULDER + 1]];
-    const those = (behind) => upper.filter(([, joint]) => hidden(joint) === behind).map(([part]) => part);
+    const arms = (behind) => [leftArm, rightArm].filter((_, side) => hidden(SHOULDER + side) === behind);
     const legs = leg(0) < leg(1) ? [leftLeg, rightLeg] : [rightLeg, leftLeg];
-    for (const [colour, sections] of [...those(true), ...legs, trunk, ...those(false)]) {
+    for (const [colour, sections] of [...arms(true), ...legs, trunk, head, ...arms(false)]) {
       // Ever smaller and lighter copies, shifted towards the light, round the part off.
       const flat = circles(sections, (sphere) => sphere);
       for (let layer = 0; layer < 7; layer++) {

@@ -1,0 +1,48 @@
+import os
+import shutil
+
+import pytest
+
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--window-size=1200,900",
+]
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    webdriver = pytest.importorskip("selenium.webdriver")
+    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not binary or not driver:
+        pytest.skip("chromium and chromedriver are not both on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = binary
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    for flag in [*FLAGS, "--no-sandbox"] if is_root else FLAGS:
+        options.add_argument(flag)
+    # Given the driver's path, selenium looks for no download.
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as session:
+        yield session
+
+
+@pytest.fixture
+def browser(chromium):
+    """Headless Chromium. A script error, or an attempt to load anything, fails the test."""
+    yield chromium
+    errors = chromium.get_log("browser")
+    chromium.get("about:blank")
+    assert not errors
+
+
+@pytest.fixture
+def pictures(browser):
+    """Returns what each canvas under a selector shows."""
+    script = "return [...document.querySelectorAll(arguments[0] + ' canvas')].map((canvas) => canvas.toDataURL())"
+    return lambda selector="": browser.execute_script(script, selector)

@@ -1,0 +1,91 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import gaitgen_ext as gg
+from gaitgen_ext.data.simulator import Take
+from gaitgen_ext.report.view import view
+
+ARROW_RIGHT, HOME, END = "\ue014", "\ue011", "\ue010"
+
+
+def captions(page):
+    spec = json.loads(re.search(r'type="application/json">(.*?)</script>', page.read_text(encoding="utf-8"))[1])
+    return [[clip["caption"] for clip in panel] for panel in spec["clips"]]
+
+
+def test_the_controls_change_the_picture(browser, pictures, cohort, tmp_path):
+    from selenium.webdriver import ActionChains
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    browser.get(view(cohort, tmp_path / "page.html", count=8).as_uri())
+    time, slider, button, canvas = (
+        browser.find_element("css selector", selector) for selector in (".time", ".variant", ".play", "canvas")
+    )
+    time.send_keys(END, HOME)
+    seen = [pictures()]
+    assert (len(set(seen[0])), button.text) == (4, "Play")
+    assert pictures() == seen[0]
+    for action in (time.click, lambda: slider.send_keys(ARROW_RIGHT)):
+        action()
+        seen.append(pictures())
+    ActionChains(browser, duration=0).drag_and_drop_by_offset(canvas, 60, 10).perform()
+    seen.append(pictures())
+    assert len(set(np.ravel(seen))) == 16
+    button.click()
+    WebDriverWait(browser, 20, 0.05).until(lambda _: pictures() != seen[-1])
+    assert "simulated" in browser.find_element("css selector", ".lead").text
+    assert "real people" not in browser.page_source
+
+
+def test_a_long_walk_reaches_the_player_within_a_millimetre(browser, tmp_path):
+    walk = Take(frames=3500, fps=50).walk(0)
+    data = gg.write_dataset(tmp_path / "data", [walk], gg.LabelSet.load("updrs"), "simulated")
+    browser.get(view(data, tmp_path / "page.html").as_uri())
+    pose = browser.execute_script("return document.querySelector('.player').player.clips[0].pose(58)")
+    assert walk.joints[58 * 50, 0, 2] > 60
+    assert np.abs(pose - walk.joints[58 * 50]).max() < 0.001
+    assert "first 60 s" in browser.find_element("css selector", "figcaption").text
+
+
+def test_names_stay_text_and_real_people_are_announced(browser, cohort, tmp_path):
+    label = "</script><img src=x onerror=alert(1)> & é"
+    walk = gg.Walk("a&lt;b 'c'", cohort[0].features, 25, label)
+    data = gg.write_dataset(tmp_path / "data", [walk], gg.LabelSet(classes=[label]), "recorded")
+    browser.get(view(data, tmp_path / "page.html").as_uri())
+    assert browser.find_element("css selector", "figcaption").text == f"{label}\n{walk.name}"
+    assert "recorded walks of real people" in browser.find_element("css selector", ".note").text
+
+
+def test_a_large_dataset_is_sampled_and_keeps_its_rare_class(cohort, tmp_path):
+    common = cohort.where(lambda record: record.label == "0").records
+    unreadable = replace(common[0], name="never_read")
+    large = replace(cohort, records=(common[0], *[unreadable] * 10_000, common[-1], cohort.records[-1]))
+    page = view(large, tmp_path / "page.html", count=3)
+    assert captions(page) == [[common[0].name, common[-1].name], [cohort.records[-1].name]]
+    assert "3 of 10,003 walks" in page.read_text(encoding="utf-8")
+
+
+def test_named_walks_play_side_by_side(cli, cohort, tmp_path):
+    names = [cohort.records[9].name, cohort.records[2].name]
+    assert cli("view", cohort.root, "--out", tmp_path / "page.html", "--walks", *names)[0] == 0
+    assert captions(tmp_path / "page.html") == [[name] for name in names]
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 12])
+def test_one_class_fills_the_row_and_shows_each_walk_once(cohort, tmp_path, size):
+    data = cohort.where(lambda record: record.label == "2")[:size]
+    panels = captions(view(data, tmp_path / "page.html"))
+    assert len(panels) == min(size, 4)
+    assert sorted(name for panel in panels for name in panel) == [record.name for record in data.records]
+
+
+def test_refusals_leave_nothing_behind(cli, cohort, tmp_path):
+    status, printed = cli("view", cohort.root, "--out", tmp_path / "page.html", "--walks", "nobody")
+    assert (status, "no walk called 'nobody'" in printed, list(tmp_path.iterdir())) == (1, True, [])
+    (tmp_path / "page.html").write_text("mine")
+    assert cli("view", cohort.root, "--out", tmp_path / "page.html")[0] == 1
+    assert (tmp_path / "page.html").read_text() == "mine"
