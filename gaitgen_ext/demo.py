@@ -1,0 +1,53 @@
+"""The whole product in one command, on simulated walks: simulate, train, generate, and write one page."""
+
+import logging
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from gaitgen_ext.core.output import PathLike, new_file
+from gaitgen_ext.data.dataset import Dataset, load_dataset, write_dataset
+from gaitgen_ext.data.simulator import simulate_dataset
+from gaitgen_ext.report.demo import demo_page
+from gaitgen_ext.training.train import train
+
+MINUTES = 3.0
+_PEOPLE, _WALKS_PER_CLASS = 40, 3
+_GENERATED_PER_CLASS = 32
+log = logging.getLogger(__name__)
+
+
+def run_demo(out: PathLike = "gaitgen-demo", seed: int = 0, **recipe: Any) -> Path:
+    """Run the demo in the folder `out` and return its page. `recipe` is passed on to `train`.
+
+    Run again, it resumes the training. It replaces no file: a page that would differ gets a new name.
+    """
+    out = Path(out)
+    data = _simulated(out / "simulated")
+    if recipe.get("steps") is None and recipe.get("minutes") is None:
+        recipe["minutes"] = MINUTES
+    run = train(data, out / "run", model="gaitgen", seed=seed, **recipe)
+    log.info(f"Generating {_GENERATED_PER_CLASS} walks of each severity")
+    walks = [
+        walk
+        for number, label in enumerate(run.labels.names)
+        for walk in run.generate(label, count=_GENERATED_PER_CLASS, seconds=4, seed=seed + number)
+    ]
+    html = demo_page(run, data, walks).encode()
+    for suffix in (f"-{number}" if number > 1 else "" for number in count(1)):
+        page, generated = out / f"index{suffix}.html", out / f"generated{suffix}"
+        if not page.exists() and not generated.exists():
+            write_dataset(generated, walks, run.labels, simulated=True)
+            with new_file(page) as scratch:
+                scratch.write_bytes(html)
+        if page.is_file() and page.read_bytes() == html:
+            break
+    log.info(f"Open {page.resolve()} in a browser. Everything on it stems from simulated walks")
+    return page
+
+
+def _simulated(folder: Path) -> Dataset:
+    if (folder / "dataset.json").is_file() and (data := load_dataset(folder)).source == "simulated":
+        return data
+    log.info(f"Simulating {_PEOPLE} people at four severities")
+    return simulate_dataset(folder, _PEOPLE, _WALKS_PER_CLASS)

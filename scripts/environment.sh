@@ -1,0 +1,35 @@
+# Sourced by demo.sh and test.sh. Sets $root and $venv, and defines `set_up`.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$root/.venv
+
+find_python() {
+  for python in ${PYTHON:+"$PYTHON"} python3 python3.13 python3.12 python3.11 python; do
+    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      echo "$python"
+      return
+    fi
+  done
+  echo "Python 3.11 or newer is needed. Install it, or name it in \$PYTHON." >&2
+  return 1
+}
+
+# set_up [EXTRA]: make the virtual environment if there is none, and install the checkout into it, with that extra.
+# Nothing is installed while pyproject.toml and setup.py stay as they were the last time.
+set_up() {
+  local extra=${1:-} python wanted
+  local stamp=$venv/installed${extra:+-$extra}
+  if [[ ! -e $venv/bin/pip ]]; then
+    python=$(find_python)
+    "$python" -m venv "$venv"
+  fi
+  wanted=$(echo "$root" | cat - "$root/pyproject.toml" "$root/setup.py" | cksum)
+  if [[ -f $stamp && $(<"$stamp") == "$wanted" ]]; then
+    return
+  fi
+  echo "Installing into $venv. The first time takes a few minutes." >&2
+  local pip=("$venv/bin/python" -m pip --disable-pip-version-check --quiet)
+  "${pip[@]}" show torch 2>/dev/null || "${pip[@]}" install torch==2.13.0
+  (cd "$root" && "${pip[@]}" install -e ".${extra:+[$extra]}")
+  echo "$wanted" >"$stamp"
+}
