@@ -1,6 +1,5 @@
 """What a folder of ready features says about its files: our own datasets, PD-GaM's release, and HumanML3D's layout."""
 
-import csv
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +21,7 @@ class Layout:
         self._splits = {name: split for split in SPLITS for name in _lines(root / f"{split}.txt")}
         self._scores: dict[str, str] = {}
         for table in (root.parent / "Annotations" / "Gait" / f"{split}.csv" for split in SPLITS):
-            rows = csv.reader(_lines(table))
+            rows = (line.replace('"', "").split(",") for line in _lines(table))
             self._scores |= {row[0].strip(): row[2].strip() for row in rows if len(row) > 2}
 
     def describe(self, take: Recording, path: Path) -> Recording | Refusal:

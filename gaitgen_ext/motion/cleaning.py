@@ -1,5 +1,6 @@
 """Finding what a tracker lost or got grossly wrong, and mending it. Everything else is left exactly as recorded."""
 
+from collections import defaultdict
 from itertools import pairwise
 
 import numpy as np
@@ -50,12 +51,15 @@ def repair(joints: np.ndarray, fps: float) -> tuple[np.ndarray, list[slice], np.
         bad[seen, joint] = norm(track - usual) > bar
     mended = np.zeros(len(joints), dtype=bool)
     joints = joints.copy()
-    for joint in np.flatnonzero(bad.any(axis=0)):
-        seen = np.flatnonzero(~bad[:, joint])
-        gaps = [gap for gap in runs(bad[:, joint]) if gap.start and gap.stop < len(bad)]
+    alike: dict[bytes, list[int]] = defaultdict(list)
+    for joint in np.flatnonzero(bad.any(axis=0)).tolist():
+        alike[bad[:, joint].tobytes()].append(joint)
+    for group in alike.values():
+        seen = np.flatnonzero(~bad[:, group[0]])
+        gaps = [gap for gap in runs(bad[:, group[0]]) if gap.start and gap.stop < len(bad)]
         if short := [frame for gap in gaps if gap.stop - gap.start <= longest for frame in range(gap.start, gap.stop)]:
-            joints[short, joint] = PchipInterpolator(seen, joints[seen, joint])(short)
-            bad[short, joint] = False
+            joints[np.ix_(short, group)] = PchipInterpolator(seen, joints[np.ix_(seen.tolist(), group)])(short)
+            bad[np.ix_(short, group)] = False
             mended[short] = True
     steps = norm(np.diff(joints, axis=0))
     leaps = (

@@ -23,7 +23,7 @@ UP_AXES = {
 }
 """For each up axis, a rotation that takes it to y. Swapping two axes instead would exchange left and right."""
 
-_LEVEL_DEGREES = 5
+_LEVEL_DEGREES = 3
 _UPRIGHT_DEGREES = 12
 _SLOWEST_BELT = 0.15
 
@@ -65,22 +65,24 @@ def facing(joints: np.ndarray) -> np.ndarray:
 
 
 def is_left_handed(joints: np.ndarray) -> bool:
-    """Whether toes and knees both point backwards, as they do in left-handed axes such as Unity's."""
+    """Whether two of toes, knees and travel point backwards, as all do in left-handed axes such as Unity's."""
     forward, ankles = facing(joints), _middle(joints, "ankle")
     toes = _middle(joints, "foot") - ankles
     knees = _middle(joints, "knee") - (_middle(joints, "hip") + ankles) / 2
-    return bool(np.vdot(toes, forward) < 0 and np.vdot(knees, forward) < 0)
+    travel = np.vdot(np.diff(joints[:, 0], axis=0), forward[1:])
+    return sum((np.vdot(toes, forward) < 0, np.vdot(knees, forward) < 0, travel < -0.5)) >= 2
 
 
 def level(joints: np.ndarray) -> tuple[np.ndarray, float]:
     """Undo a sensor's tilt. Returns the joints and the tilt in degrees, which is 0 if they were left alone.
 
     The slope of the path gives the tilt along it. Across it, and on the spot, only the legs can tell: on average
-    they stand upright. That is less exact, so it takes a larger tilt to act on.
+    they stand upright. That is less exact, so it takes a larger tilt to act on. On stairs and ramps the path
+    slopes while the legs stay upright, and nothing is done.
     """
     pelvis = joints[:, 0]
     legs = (_middle(joints, "hip") - _middle(joints, "ankle")).mean(axis=0)
-    up = legs / norm(legs)
+    up = legs = legs / norm(legs)
     path = pelvis - pelvis.mean(axis=0)
     spread, axes = np.linalg.eigh(path.T @ path / len(path))
     slope = 0.0
@@ -89,10 +91,11 @@ def level(joints: np.ndarray) -> tuple[np.ndarray, float]:
         feet = joints[:, pair("ankle"), 1].min(axis=1)
         rise = np.dot(feet - feet.mean(), path @ along) / len(path) / spread[-1]
         slope = min(abs(rise), abs(along[1])) * (rise * along[1] > 0)
-        up -= along * (up @ along)
+        up = legs - along * (legs @ along)
         up /= norm(up)
-    tilt = float(np.degrees(np.arccos(np.clip(up[1], -1, 1))))
-    if slope < np.sin(np.radians(_LEVEL_DEGREES)) and tilt < _UPRIGHT_DEGREES:
+    tilt, lean, lean_after = np.degrees(np.arccos(np.clip([up[1], legs[1], legs @ up], -1, 1))).tolist()
+    climbing = lean_after > min(lean + 7, 15)
+    if climbing or (slope < np.sin(np.radians(_LEVEL_DEGREES)) and tilt < _UPRIGHT_DEGREES):
         return joints, 0.0
     return joints @ Rotation.align_vectors(_Y, up)[0].as_matrix().T, tilt
 

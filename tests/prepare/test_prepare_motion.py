@@ -122,7 +122,7 @@ def test_a_t_pose_before_the_walk_is_cut_off(straight):
     assert error(walk, straight) < 1e-5
 
 
-@pytest.mark.parametrize(("axis", "degrees"), [("x", 7), ("x", -25), ("z", 20)])
+@pytest.mark.parametrize(("axis", "degrees"), [("x", 4), ("x", -25), ("z", 20)])
 def test_a_tilted_sensor_is_levelled(straight, axis, degrees):
     result = convert(turned(straight, axis, degrees))
     assert "levelled" in result.changes[0]
@@ -133,6 +133,14 @@ def test_a_treadmill_walk_gets_the_belts_speed(straight, speed):
     truth = Walk.from_joints("", straight, 30)
     on_belt = straight - np.arange(90)[:, None, None] * np.array([0, 0, speed(truth) / 30])
     assert speed(convert(turned(on_belt, "y", 70)).walks[0]) == pytest.approx(speed(truth), rel=0.05)
+
+
+def test_walking_backwards_is_not_taken_for_left_handed_axes(straight):
+    assert convert(straight[::-1]).changes == []
+
+
+def test_a_climb_is_not_taken_for_a_tilted_sensor(straight):
+    assert convert(straight + straight[:, :1, 2:] * np.array([0, 0.3, 0])).changes == []
 
 
 def test_standing_still_is_no_treadmill(straight):
