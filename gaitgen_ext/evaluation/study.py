@@ -104,7 +104,7 @@ def disguise(walk: Walk, frames: int) -> np.ndarray:
     bones = skeleton.bones(joints)
     bones *= skeleton.LENGTHS[1:, None] / np.linalg.norm(bones, axis=-1, keepdims=True).clip(1e-9)
     joints = skeleton.assemble(joints[:, 0], bones)
-    return joints - np.array([joints[0, 0, 0], joints[..., 1].min(), joints[0, 0, 2]])
+    return joints - np.array([joints[0, 0, 0], np.median(joints[..., 1].min(axis=1)), joints[0, 0, 2]])
 
 
 def score_study(key: PathLike, answers: Sequence[PathLike], out: PathLike | None = None) -> Figures:

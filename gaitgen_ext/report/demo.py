@@ -54,8 +54,8 @@ def _mix_and_match(run: Run, test: Dataset) -> Markup:
     impaired = min(others, key=lambda walk: abs(walk.notes["severity"] - 2))
     truths = [resimulate(healthy, min(alpha * impaired.notes["severity"], MAX_SEVERITY)) for alpha in _ALPHAS]
     panels = [
-        Panel("Motion: simulated, severity 0", [healthy]),
-        Panel("Pathology: simulated, severity 2", [impaired]),
+        Panel("Motion donor, severity 0", [healthy]),
+        Panel("Pathology donor, severity 2", [impaired]),
         Panel("The model's mix", [run.mix(motion=healthy, pathology=impaired, alpha=alpha) for alpha in _ALPHAS]),
         Panel("The simulator's answer", truths),
     ]
@@ -73,7 +73,7 @@ def _plot(feature: str, tables: dict[str, pd.DataFrame]) -> Markup:
         jitter = rng.uniform(-0.07, 0.07, len(table))
         axes.plot(table.severity + shift + jitter, table[feature], ".", color=colour, alpha=0.3, markeredgewidth=0)
         means = table.groupby("severity")[feature].mean()
-        axes.plot(means.index + shift, means, "o-", color=colour, label=name)
+        axes.plot(means.index, means, "o-", color=colour, label=name)
     axes.set_title(feature.replace("_", " ").capitalize(), loc="left", fontweight="bold")
     axes.set(xticks=range(len(_SEVERITIES)), xlabel="severity", ylabel=UNITS[feature].replace("L", "leg lengths"))
     axes.spines[["top", "right"]].set_visible(False)

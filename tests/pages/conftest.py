@@ -12,6 +12,7 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--window-size=1200,900",
+    "--force-prefers-reduced-motion",  # players start paused, which leaves the processor to the test
 ]
 
 

@@ -55,7 +55,12 @@ def test_nothing_on_the_page_tells_the_origins_apart(study, key):
     for clip in clips.values():
         joints = np.frombuffer(b64decode(clip["data"]), "<i2").reshape(50, 22, 3).cumsum(axis=0) / 1000
         assert np.abs(np.linalg.norm(bones(joints), axis=-1) - LENGTHS[1:]).max() < 0.002
-        assert (joints[0, 0, 0], joints[0, 0, 2], joints[-1, 0, 0], joints[..., 1].min()) == (0, 0, 0, 0)
+        assert (joints[0, 0, 0], joints[0, 0, 2], joints[-1, 0, 0], np.median(joints[..., 1].min(axis=1))) == (
+            0,
+            0,
+            0,
+            0,
+        )
 
 
 def test_the_draw_is_secret_unless_it_is_seeded(cli, cohort, synthetic, key, tmp_path):
@@ -84,8 +89,7 @@ def test_a_rater_reloads_finishes_and_is_scored(browser, cli, study, key, tmp_pa
     browser.get((study / "study.html").as_uri())
     find("#rater").send_keys("R1\n")
     order = browser.execute_script("return order")
-    find("#next").click()
-    assert find("#progress").text.startswith("Clip 1 of 8")
+    assert not find("#next").is_enabled()
     answer()
     find("[value=real]").click()
     browser.refresh()

@@ -3,7 +3,7 @@ const drawFigure = (() => {
   const [SPINE1, SPINE3, NECK, HEAD] = [3, 9, 12, 15];
   const [HIP, KNEE, ANKLE, FOOT, SHOULDER, ELBOW, WRIST] = [1, 4, 7, 10, 16, 18, 20]; // the right one is next
   const TRUNK = "212 12%", SIDES = ["27 82%", "209 62%"]; // hue and saturation
-  const DISTANCE = 5, EYE_LEVEL = 0.8, GRID = 0.5, FLOOR_RADIUS = 3;
+  const DISTANCE = 5, EYE_LEVEL = 0.88, GRID = 0.5, FLOOR_RADIUS = 3;
 
   const mix = (a, b, share) => a.map((value, axis) => value + (b[axis] - value) * share);
   const move = (a, direction, amount) => a.map((value, axis) => value + direction[axis] * amount);
@@ -40,7 +40,7 @@ const drawFigure = (() => {
   function camera(width, height, target, { yaw, pitch }) {
     const back = [-Math.cos(pitch) * Math.cos(yaw), Math.sin(pitch), Math.cos(pitch) * Math.sin(yaw)];
     const up = [Math.sin(pitch) * Math.cos(yaw), Math.cos(pitch), -Math.sin(pitch) * Math.sin(yaw)];
-    const right = [Math.sin(yaw), 0, Math.cos(yaw)], focal = DISTANCE * Math.min(height / 2.05, width / 1.3);
+    const right = [Math.sin(yaw), 0, Math.cos(yaw)], focal = DISTANCE * Math.min(height / 2.2, width / 1.3);
     return ([x, y, z]) => {
       const offset = [x - target[0], y - EYE_LEVEL, z - target[2]];
       const scale = focal / Math.max(DISTANCE - dot(offset, back), 0.5);

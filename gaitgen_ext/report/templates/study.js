@@ -47,9 +47,10 @@ function go(to) {
   if (!clip) return;
   element("progress").textContent = `Clip ${position + 1} of ${order.length}, rater ${rater}`;
   for (const input of form.querySelectorAll("input")) input.checked = answers[clip]?.[input.name] === input.value;
+  element("next").disabled = !isComplete(answers[clip]);
   stage.time = 0;
   stage.show([STUDY.clips[clip]]);
-  stage.play(true);
+  stage.play(Player.AUTOPLAY);
 }
 
 function save() {
@@ -66,6 +67,7 @@ element("begin").addEventListener("submit", (event) => {
 form.addEventListener("change", () => {
   answers[order[position]] = Object.fromEntries(new FormData(form));
   stored(`answers/${rater.toLowerCase()}`, answers);
+  element("next").disabled = !isComplete(answers[order[position]]);
 });
 form.addEventListener("submit", (event) => {
   event.preventDefault();

@@ -34,6 +34,7 @@ class Clip {
 }
 
 class Player {
+  static AUTOPLAY = !matchMedia("(prefers-reduced-motion: reduce)").matches;
   time = 0;
   view = { yaw: 0.45, pitch: 0.2 };
 
@@ -59,7 +60,7 @@ class Player {
     new ResizeObserver(() => this.draw()).observe(root);
     addEventListener("scroll", () => this.playing || this.draw());
     choose();
-    this.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
+    this.play(Player.AUTOPLAY);
     requestAnimationFrame((now) => this.tick(now, now));
   }
 
@@ -112,7 +113,7 @@ class Player {
       const canvas = figure.querySelector("canvas"), box = canvas.getBoundingClientRect(), clip = this.clips[index];
       const [width, height] = [box.width, box.height].map((size) => Math.round(size * Math.min(devicePixelRatio, 2)));
       const resized = canvas.width !== width || canvas.height !== height;
-      if (!resized && (box.bottom < 0 || box.top > innerHeight)) return;
+      if (!width || (!resized && (box.bottom < 0 || box.top > innerHeight))) return;
       if (resized || !clip) Object.assign(canvas, { width, height });
       if (!clip) return;
       const time = this.time > clip.seconds ? this.time % clip.seconds : this.time; // a shorter clip starts again
