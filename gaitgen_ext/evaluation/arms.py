@@ -38,7 +38,7 @@ def added_walks(arm: str, real: Sequence[Walk], labels: LabelSet, run: Run, size
     if arm == "classical":
         return [perturbed(walk, labels.mirror, random) for walk in sources]
     if arm == "generated":
-        made = list(run.sample([walk.label for walk in sources], [len(walk.features) for walk in sources], seed=seed))
+        made = list(run.sample([str(w.label) for w in sources], [len(w.features) for w in sources], seed=seed))
     else:
         donors = [walk for walk in real if walk.label == labels.healthy] or real
         alphas = random.uniform(*ALPHA_RANGE, len(sources)).tolist()

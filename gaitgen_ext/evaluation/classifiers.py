@@ -8,7 +8,7 @@ import numpy as np
 from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.evaluation.figure import RESAMPLES, Figure, Figures, class_scores, confusion
-from gaitgen_ext.evaluation.judge import fit_forest, statistics
+from gaitgen_ext.evaluation.judge import Forest, statistics
 from gaitgen_ext.evaluation.networks import ENCODERS, GaitEncoder, Head
 from gaitgen_ext.evaluation.windows import body_frame, window, window_length, windows
 from gaitgen_ext.motion.gait import CLINICAL, gait_features
@@ -20,7 +20,7 @@ CLASSIFIERS = (*ENCODERS, "clinical", "statistics")
 class Classifier:
     describe: Callable[[Sequence[Walk]], np.ndarray]
     """Turns walks into inputs. It is fitted on real training walks alone and shared by all arms."""
-    fit: Callable[[np.ndarray, np.ndarray, bool, int], Head]
+    fit: Callable[[np.ndarray, np.ndarray, bool, int], Head | Forest]
     """Takes inputs, labels, whether to weight classes equally, and a seed."""
 
 
@@ -38,7 +38,7 @@ def build_classifier(name: str, training: Sequence[Walk]) -> Classifier:
     if name in ENCODERS:
         encoder = GaitEncoder([body_frame(walk) for walk in training], length, name)
         return Classifier(lambda walks: encoder(clips(walks)), Head)
-    return Classifier(clinical if name == "clinical" else lambda walks: statistics(clips(walks)), fit_forest)
+    return Classifier(clinical if name == "clinical" else lambda walks: statistics(clips(walks)), Forest)
 
 
 def score_predictions(

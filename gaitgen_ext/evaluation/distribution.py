@@ -38,7 +38,12 @@ def frechet(a: np.ndarray, b: np.ndarray) -> float:
     """
     if min(len(a), len(b)) < 2:
         return np.nan
-    means = [points.mean(axis=0, dtype=float) for points in (a, b)]
-    x, y = (np.linalg.qr((p - m) / np.sqrt(len(p) - 1), mode="r") for p, m in zip((a, b), means, strict=True))
+    a, b = a.astype(float), b.astype(float)
+    x, y = _covariance_root(a), _covariance_root(b)
     spread = np.square(x).sum() + np.square(y).sum() - 2 * np.linalg.norm(x @ y.T, "nuc")
-    return float(max(np.square(means[0] - means[1]).sum() + spread, 0))
+    return float(max(np.square(a.mean(axis=0) - b.mean(axis=0)).sum() + spread, 0))
+
+
+def _covariance_root(points: np.ndarray) -> np.ndarray:
+    """R such that the covariance is R.T @ R."""
+    return np.linalg.qr((points - points.mean(axis=0)) / np.sqrt(len(points) - 1)).R

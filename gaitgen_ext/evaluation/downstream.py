@@ -81,6 +81,10 @@ def refuse_overlap(training: Sequence[Walk], tested: Sequence[Walk]) -> None:
             f"{', '.join(sorted(map(str, both)))} would be both trained and tested on. "
             "If the two datasets mean different people by these ids, give them different ones"
         )
+    # Walks that name nobody can still be recognised by their content.
+    known = {hash(walk.features.tobytes()) for walk in training}
+    if copy := next((walk for walk in tested if hash(walk.features.tobytes()) in known), None):
+        raise GaitError(f"{copy.name} would be both trained and tested on: a training walk has the same motion")
 
 
 def _people(walks: Sequence[Walk]) -> np.ndarray:

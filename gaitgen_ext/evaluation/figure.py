@@ -59,7 +59,7 @@ class Figure(BaseModel):
     def of_draws(cls, value: float, draws: Sequence[float], unit: str, **details: Any) -> Self:
         """A value with the percentile interval of its bootstrap draws."""
         low, high = np.nanpercentile(draws, [2.5, 97.5])
-        return cls(value=value, unit=unit, interval=(low, high), sd=np.nanstd(draws), **details)
+        return cls(value=value, unit=unit, interval=(low, high), sd=float(np.nanstd(draws)), **details)
 
     def texts(self) -> tuple[str, str]:
         """The value and the interval, to about three digits."""

@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 def sample_like(run: Run, reference: Reference, walks: int, seed: int) -> list[Walk]:
     """Generated walks with the labels and lengths of up to `walks` held-out ones."""
     real = [reference.held_out[i] for i in draw(reference.held_out_labels, walks, np.random.default_rng(seed))]
-    return list(run.sample([walk.label for walk in real], [len(walk.features) for walk in real], seed=seed))
+    return list(run.sample([str(walk.label) for walk in real], [len(walk.features) for walk in real], seed=seed))
 
 
 def score_generation(

@@ -18,12 +18,18 @@ def statistics(clips: np.ndarray) -> np.ndarray:
     return np.concatenate([series.mean(1), series.std(1), series.min(1), series.max(1), change], axis=1)
 
 
-def fit_forest(inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0) -> RandomForestClassifier:
-    trees = int(np.clip(len(inputs) // 4, 30, 200))
-    weights = "balanced" if balanced else None
-    forest = RandomForestClassifier(trees, class_weight=weights, random_state=seed, n_jobs=torch.get_num_threads())
-    # Threads would add up the trees' votes in a varying order.
-    return forest.fit(inputs, labels).set_params(n_jobs=1)
+class Forest:
+    """A random forest. Class weights go on its votes: trees that are grown in full hardly heed them in fitting."""
+
+    def __init__(self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0) -> None:
+        trees = int(np.clip(len(inputs) // 4, 30, 200))
+        forest = RandomForestClassifier(trees, random_state=seed, n_jobs=torch.get_num_threads())
+        # Threads would add up the trees' votes in a varying order.
+        self._forest = forest.fit(inputs, labels).set_params(n_jobs=1)
+        self._weights = 1 / np.unique(labels, return_counts=True)[1] if balanced else 1
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        return self._forest.classes_[(self._forest.predict_proba(inputs) * self._weights).argmax(axis=1)]
 
 
 class Judge:
@@ -32,7 +38,7 @@ class Judge:
     def __init__(self, poses: Sequence[np.ndarray], labels: np.ndarray, length: int) -> None:
         self.length = length
         inputs = np.concatenate([statistics(windows(poses, length, place)) for place in _PLACES])
-        self._forest = fit_forest(inputs, np.tile(labels, len(_PLACES)), balanced=True)
+        self._forest = Forest(inputs, np.tile(labels, len(_PLACES)), balanced=True)
 
     def __call__(self, poses: Sequence[np.ndarray]) -> np.ndarray:
         """The class index of each `body_frame` sequence, from its middle window."""

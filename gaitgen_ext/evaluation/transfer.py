@@ -26,7 +26,7 @@ def timing(a: np.ndarray, b: np.ndarray) -> float:
 def score_transfer(run: Run, reference: Reference) -> Figures:
     """Transfer and timing, for healthy and for impaired motion donors. A pair's classes always differ."""
     healthy = np.array([walk.label == reference.labels.healthy for walk in reference.held_out])
-    figures = {}
+    figures: Figures = {}
     for kind, donors in (("healthy", healthy), ("impaired", ~healthy)):
         if pairs := _pairs(reference, donors):
             figures |= {f"{name}_{kind}": figure for name, figure in _score(run, reference, pairs).items()}

@@ -69,7 +69,7 @@ def augment(
     trial = Trial(chosen, _arms(arms, run), data.labels, repeats, size, seed)
     protocols = Protocols(run, data, out, split, trial, shard)
     lead = f"Macro F1 on the real {split} walks of {data.root.resolve().name}."
-    warnings = caveats(data, split, run)
+    warnings, simulated = caveats(data, split, run), data.simulated or run.simulated
     if scarce is not None:
         budget = {"steps": steps, "minutes": minutes}
         results = protocols.scarce(_scarce_classes(scarce, data), budget, device)
@@ -77,7 +77,7 @@ def augment(
         lead += f" It was retrained with {describe(budget)}." if steps or minutes else ""
     elif target is not None:
         target = load_dataset(target)
-        results = protocols.cross(target)
+        results, simulated = protocols.cross(target), simulated or target.simulated
         lead = f"Macro F1 on all real walks of {target.root.resolve().name}; the source is {data.root.resolve().name}."
         warnings = list(dict.fromkeys([*caveats(data, None, run), *caveats(target, None)]))
     else:
@@ -91,7 +91,7 @@ def augment(
         f" Arms that add walks fill each class to {size:g} times the largest."
         f" Brackets are 95% intervals over people and {repeats} repeats."
     )
-    _write(protocols, results, lead, warnings, data.simulated or run.simulated or bool(target and target.simulated))
+    _write(protocols, results, lead, warnings, simulated)
     return results
 
 

@@ -43,8 +43,8 @@ def _legend(plot: Plot, colours: Mapping[str, str]) -> None:
 
 
 def _class_ticks(axes: Axes, names: Sequence[str]) -> None:
-    slanted = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
-    axes.set_xticks(range(len(names)), [*map(_text, names)], **slanted)
+    angle, side = (35, "right") if max(map(len, names)) > 3 else (0, "center")
+    axes.set_xticks(range(len(names)), [*map(_text, names)], rotation=angle, ha=side, rotation_mode="anchor")
 
 
 def confusions(matrices: Mapping[str, Sequence[Sequence[int]]], names: Sequence[str]) -> Plot:
@@ -121,7 +121,8 @@ def latent_maps(latents: Mapping[str, np.ndarray], labels: np.ndarray, names: Se
     """A map of each array (walks, channels), coloured by class."""
     plot, panels = _panels(list(latents), 4 if len(latents) > 3 else 3, 3.0)
     for axes, points in zip(panels, latents.values(), strict=True):
-        axes.scatter(*project(points, umap).T, s=10, c=[*map(_colour, labels)], alpha=0.75, linewidths=0)
+        x, y = project(points, umap).T
+        axes.scatter(x, y, s=10, c=[*map(_colour, labels)], alpha=0.75, linewidths=0)
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set(visible=True, color="lightgrey")
     _legend(plot, {names[label]: _colour(label) for label in np.unique(labels)})

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from markupsafe import Markup
 
@@ -13,6 +14,7 @@ from gaitgen_ext.evaluation.figure import Figure, Figures
 from gaitgen_ext.report.page import render
 
 Cell = Figure | str | None
+Key = TypeVar("Key", bound=tuple[str, ...])
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*"},
@@ -81,7 +83,7 @@ def write_tables(folder: Path, tables: Sequence[Table], notes: Sequence[str]) ->
             scratch.write_text("\n".join(parts), encoding="utf-8")
 
 
-def write_figures(path: Path, keys: Sequence[str], results: Mapping[tuple[str, ...], Figures], simulated: bool) -> None:
+def write_figures(path: Path, keys: Sequence[str], results: Mapping[Key, Figures], simulated: bool) -> None:
     """Write every figure at full precision, one to a row. `keys` names the parts of each result's key."""
 
     def rows() -> Iterator[list[object]]:

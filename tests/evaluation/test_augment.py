@@ -9,6 +9,8 @@ from gaitgen_ext.data.simulator import Cohort, Take, simulate_dataset
 from gaitgen_ext.evaluation.arms import ARMS, added_walks, perturbed
 from gaitgen_ext.evaluation.classifiers import CLASSIFIERS, score_predictions
 from gaitgen_ext.evaluation.downstream import SETTINGS, cross_folds, make_scarce
+from gaitgen_ext.evaluation.judge import Forest
+from gaitgen_ext.evaluation.networks import Head
 from gaitgen_ext.motion.gait import gait_features
 from gaitgen_ext.report.augmentation import augment
 
@@ -47,6 +49,14 @@ def test_classical_augmentation_mirrors_only_where_the_label_set_allows(mirror):
     changed = [perturbed(walk, mirror, rng) for _ in range(8)]
     stiff_left = {gait_features(one.joints, one.fps)["arm_swing_asymmetry"] < 0 for one in changed}
     assert stiff_left == ({True, False} if mirror else {True})
+
+
+@pytest.mark.parametrize("learner", [Forest, Head])
+def test_class_weights_really_favour_the_rare_class(learner):
+    rng, labels = np.random.default_rng(0), np.repeat([0, 2], [380, 20])
+    inputs, rare = rng.normal(size=(400, 1)) + (labels[:, None] > 0), rng.normal(1, size=(200, 1))
+    plain, weighted = (np.mean(learner(inputs, labels, balanced).predict(rare) == 2) for balanced in (False, True))
+    assert weighted > plain + 0.15
 
 
 def test_a_scarce_class_keeps_twenty_walks_of_one_person(cohort):
@@ -93,10 +103,12 @@ def test_each_target_person_is_tested_once_and_never_fitted_on(cohort, setting):
 def test_leakage_is_refused(tiny_run, cohort, tmp_path):
     swapped = tuple(replace(record, split={"train": "test"}.get(record.split, "train")) for record in cohort.records)
     shared = cohort.where(lambda record: record.split != "train")
+    nameless = replace(cohort, records=tuple(replace(record, participant=None) for record in cohort.records))
     for data, options, message in [
         (replace(cohort, records=swapped), {}, "the run was trained on"),
         (cohort, {"target": cohort}, "the run was trained on"),
         (replace(cohort, records=swapped), {"target": shared}, "both trained and tested on"),
+        (nameless, {"target": nameless}, "has the same motion"),
         (cohort, {"split": "train"}, "val or test"),
     ]:
         with pytest.raises(gg.GaitError, match=message):
