@@ -44,7 +44,7 @@ def repair(joints: np.ndarray, fps: float) -> tuple[np.ndarray, list[slice], np.
     bad = np.isnan(joints @ np.ones(3))
     lengths = norm(bones(joints))
     bad[:, 1:] |= (np.abs(lengths - typical(lengths)) > bar) | (lengths < 1e-6)
-    for joint in np.flatnonzero(jolts.max(axis=0) > bar):
+    for joint in np.flatnonzero(jolts.max(axis=0) > bar).tolist():
         seen = np.flatnonzero(~bad[:, joint])
         track = joints[seen, joint]
         usual = np.stack([median_filter(axis, 2 * longest + 1, mode="nearest") for axis in track.T], axis=1)
