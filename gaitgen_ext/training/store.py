@@ -20,6 +20,7 @@ from gaitgen_ext.models.base import Model, ModelConfig
 from gaitgen_ext.models.registry import load_config, model_class
 from gaitgen_ext.nn.hardware import choose_device
 from gaitgen_ext.training.run import Run, RunInfo
+from gaitgen_ext.training.upstream import is_upstream, load_upstream
 
 FORMAT_VERSION = 1
 
@@ -129,10 +130,12 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 
 
 def load(path: PathLike | Run, device: str | None = None, overrides: Mapping[str, Any] | None = None) -> Run:
-    """Open a run. `overrides` changes config values that need no training, such as `sampler.steps`."""
+    """Open a run or an upstream checkpoint. `overrides` changes what needs no training, such as `sampler.steps`."""
     if isinstance(path, Run):
         return path
     folder = RunFolder(path)
+    if not folder.header.exists() and is_upstream(folder.path):
+        return load_upstream(folder.path, device, overrides or {})
     info = folder.read_header().info
     if not folder.weights.exists():
         raise GaitError(f"{folder.path} has finished no stage yet. Run its `gaitgen train` command again to resume")
