@@ -23,6 +23,7 @@ _HOMES = {
     "load": "training.store",
     "train": "training.train",
     "measure": "evaluation.measure",
+    "measure_agreement": "evaluation.measure",
     "Reference": "evaluation.reference",
     "score_tokenizer": "evaluation.tokenizer",
     "score_generation": "evaluation.generation",
@@ -33,6 +34,8 @@ _HOMES = {
     "ablate": "report.ablation",
     "build_study": "report.study",
     "view": "report.view",
+    "fetch": "host.fetching",
+    "patch": "host.patching",
     "run_demo": "demo",
 }
 __all__ = sorted(_HOMES)

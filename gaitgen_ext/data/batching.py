@@ -88,7 +88,8 @@ def by_length(run: Callable[[list[int]], Iterable[T]], frames: Sequence[int]) ->
 
     Nothing is padded, so no result depends on the rest of its batch.
     """
-    groups, results = defaultdict(list), {}
+    groups = defaultdict(list)
+    results: dict[int, T] = {}
     for position, length in enumerate(frames):
         groups[length].append(position)
     for length, positions in groups.items():

@@ -32,7 +32,7 @@ class StageConfig(Settings):
     """The stage's part of `--minutes`, relative to the other stages'."""
     batch: PositiveInt = 64
     """Per process."""
-    balance: float = Field(0, ge=0, le=1)
+    balance: float = Field(default=0, ge=0, le=1)
     """At 1 every class fills the same share of the batches, at 0 its share of the data."""
     optimizer: Literal["adamw", "schedule_free"] = "adamw"
     lr: PositiveFloat = 2e-4
@@ -43,7 +43,7 @@ class StageConfig(Settings):
     milestones: tuple[PositiveInt, ...] = ()
     """The steps after warm-up at which the rate is multiplied by `gamma`."""
     gamma: PositiveFloat = 0.1
-    cooldown: float = Field(0, ge=0, le=1)
+    cooldown: float = Field(default=0, ge=0, le=1)
     """The last share of the stage, over which the rate falls linearly to zero."""
     clip: PositiveFloat | None = None
     """The largest gradient norm."""
@@ -51,7 +51,7 @@ class StageConfig(Settings):
 
 class ModelConfig(Settings):
     model: str
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     precision: Precision = "auto"
     root_weight: PositiveFloat = 5
     """MoMask's `feat_bias`: the factor by which normalisation enlarges the root's and the contacts' columns."""

@@ -15,6 +15,7 @@ from gaitgen_ext.models.tokenizer import Tokenizer, TokenizerConfig
 from gaitgen_ext.nn import conv
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.losses import reverse_gradient
+from gaitgen_ext.nn.modulation import ClassModulation, LearnedModulation
 from gaitgen_ext.nn.pooling import AttentionPool, MomentPool
 from gaitgen_ext.nn.quantizer import Quantized, ResidualQuantizer
 
@@ -25,15 +26,16 @@ class DualConfig(TokenizerConfig):
     pathology_codes: PositiveInt = 128
     pathology: Literal["sequence", "pooled"] = "sequence"
     """`pooled` gives a walk one pathology vector, which shifts and scales every feature. Motion codes what is left."""
+    class_moments: bool = True
+    """With a pooled pathology, take each class's mean and spread out of the motion latent."""
     label_condition: bool = True
     """Whether the pathology encoder is told the label."""
     fusion: Literal["add", "concat"] = "add"
     alpha: PositiveFloat = 1.0
-    healthy_dropout: float = Field(1.0, ge=0, le=1)
+    healthy_dropout: float = Field(default=1.0, ge=0, le=1)
     """How often training silences a healthy walk's pathology latent. Above 0, it is always silent afterwards."""
     classifier_weight: NonNegativeFloat = 0.01
     adversary: Literal["reversal", "confusion"] = "reversal"
-    """`confusion` trains the adversary at full weight on a detached latent, and the encoder to leave it unsure."""
     adversary_weight: NonNegativeFloat = 0.01
     motion_rate: NonNegativeFloat = 0.1
     head_rate: NonNegativeFloat = 0.1
@@ -42,35 +44,44 @@ class DualConfig(TokenizerConfig):
 
 
 class DualTokenizer(Tokenizer):
+    """As published: two like encoders, whose latents are fused at every step."""
+
     config: DualConfig
     healthy: Tensor
 
     def __init__(self, config: DualConfig, spec: DataSpec) -> None:
-        dim, columns, classes = config.code_dim, config.columns, len(spec.labels.classes)
+        dim, classes = config.code_dim, len(spec.labels.classes)
         super().__init__(config, spec, 2 * dim if config.fusion == "concat" else dim)
-        self.pathology_encoder: nn.Module
-        if self.pooled:
-            self.pathology_encoder = MomentPool(columns, _POOL_WIDTH, dim, conv.FRAMES_PER_TOKEN)
-            self.effect = nn.Linear(dim, 2 * columns, bias=False)
-            nn.init.zeros_(self.effect.weight)
-        else:
-            self.pathology_encoder = conv.encoder(config, columns, dim)
+        healthy = [float(name == spec.labels.healthy and config.healthy_dropout > 0) for name in spec.labels.classes]
+        self.register_buffer("healthy", torch.tensor(healthy), persistent=False)
+        self.pathology_encoder = self._pathology_encoder()
         self.label = nn.Linear(classes, dim)
         self.pathology_quantizer = ResidualQuantizer(config, config.pathology_codes)
         self.classifier = AttentionPool(dim, classes)
         confused = config.adversary == "confusion"
         self.adversary = MomentPool(dim, _POOL_WIDTH, classes) if confused else AttentionPool(dim, classes)
-        self.swaps = config.swaps and Swaps(config.swaps, spec, columns, _POOL_WIDTH)
-        healthy = [float(name == spec.labels.healthy and config.healthy_dropout > 0) for name in spec.labels.classes]
-        self.register_buffer("healthy", torch.tensor(healthy), persistent=False)
+        self.swaps = Swaps(config.swaps, spec, config.columns, _POOL_WIDTH) if config.swaps else None
+
+    def _pathology_encoder(self) -> nn.Module:
+        return conv.encoder(self.config, self.config.columns, self.config.code_dim)
+
+    def _pathology_latent(self, quantized: Tensor, labels: Tensor) -> Tensor:
+        return quantized
+
+    def _encode_motion(self, features: Tensor, pathology: Tensor, labels: Tensor) -> Tensor:
+        return self.encoder(features)
+
+    def _fuse(self, motion: Tensor, pathology: Tensor) -> Tensor:
+        return (
+            motion + pathology if self.config.fusion == "add" else torch.cat([motion, pathology.expand_as(motion)], 2)
+        )
+
+    def decode(self, latents: dict[str, Tensor]) -> Tensor:
+        return self.decoder(self._fuse(latents["motion"], self.config.alpha * latents["pathology"])).float()
 
     @property
     def quantizers(self) -> dict[str, ResidualQuantizer]:
         return {"motion": self.quantizer, "pathology": self.pathology_quantizer}
-
-    @property
-    def pooled(self) -> tuple[str, ...]:
-        return ("pathology",) if self.config.pathology == "pooled" else ()
 
     @property
     def rates(self) -> dict[str, float]:
@@ -84,20 +95,12 @@ class DualTokenizer(Tokenizer):
         self, features: Tensor, labels: Tensor, gate: Tensor | float, rng: np.random.Generator | None = None
     ) -> tuple[Quantized, Quantized]:
         """Both streams. The pathology latent is multiplied by `gate`."""
-        z = self.pathology_encoder(features)
-        z = z[:, None] if self.pooled else z
+        z = self.pathology_encoder(features).view(len(features), -1, self.config.code_dim)
         if self.config.label_condition:
             z = z + F.relu(self.label(labels))[:, None]
         pathology = self.pathology_quantizer(z, rng)
-        pathology = pathology._replace(latent=pathology.latent * gate)
-        if self.pooled:
-            shift, gain = self._effect(pathology.latent)
-            features = (features - shift) / gain
-        return self.quantizer(self.encoder(features), rng), pathology
-
-    def _effect(self, pathology: Tensor) -> tuple[Tensor, Tensor]:
-        shift, log_gain = self.effect(self.config.alpha * pathology).float().chunk(2, dim=-1)
-        return shift, (2 * torch.tanh(log_gain / 2)).exp()
+        pathology = pathology._replace(latent=gate * self._pathology_latent(pathology.latent, labels))
+        return self.quantizer(self._encode_motion(features, pathology.latent, labels), rng), pathology
 
     def tokenize(self, features: Tensor, labels: Tensor, blind: bool) -> dict[str, Tensor]:
         motion, pathology = self._quantize(features, labels, 1 if blind else self._impaired(labels))
@@ -105,26 +108,18 @@ class DualTokenizer(Tokenizer):
 
     def embed(self, tokens: dict[str, Tensor], labels: Tensor, blind: bool) -> dict[str, Tensor]:
         motion = self.quantizer.lookup(tokens["motion"])
-        pathology = self.pathology_quantizer.lookup(tokens["pathology"]) * (1 if blind else self._impaired(labels))
-        return {"motion": motion, "pathology": pathology.expand_as(motion)}
-
-    def decode(self, latents: dict[str, Tensor]) -> Tensor:
-        motion, pathology = latents["motion"], latents["pathology"]
-        scaled = (self.config.alpha * pathology).expand_as(motion)
-        fused = motion + scaled if self.config.fusion == "add" else torch.cat([motion, scaled], dim=-1)
-        features = self.decoder(fused).float()
-        if not self.pooled:
-            return features
-        shift, gain = self._effect(pathology.mean(dim=1, keepdim=True))
-        return torch.addcmul(shift, features, gain)
+        pathology = self._pathology_latent(self.pathology_quantizer.lookup(tokens["pathology"]), labels)
+        pathology = pathology if blind else pathology * self._impaired(labels)
+        return {"motion": motion, "pathology": pathology.expand(-1, motion.shape[1], -1)}
 
     def pretraining_task(self, corpus: Corpus) -> Task:
         """The motion stream alone."""
 
         def step_losses(step: Step) -> dict[str, Tensor]:
-            features = self.draw(corpus, step).features
+            features, labels, *_ = self.draw(corpus, step)
             motion = self.quantizer(self.encoder(features), step.rng)
-            decoded = self.decode({"motion": motion.latent, "pathology": torch.zeros_like(motion.latent)})
+            silence = 0 * self._pathology_latent(motion.latent[:, :1].detach(), labels)
+            decoded = self.decode({"motion": motion.latent, "pathology": silence})
             commitment = self.config.commitment_weight * motion.commitment
             return {"reconstruction": F.smooth_l1_loss(decoded, features), "commitment": commitment}
 
@@ -132,7 +127,7 @@ class DualTokenizer(Tokenizer):
 
     def task(self, corpus: Corpus) -> Task:
         config = self.config
-        baselines = self.swaps and self.swaps.baselines(corpus)
+        baselines = self.swaps.baselines(corpus) if self.swaps else None
 
         def step_losses(step: Step) -> dict[str, Tensor]:
             windows = self.draw(corpus, step)
@@ -140,13 +135,11 @@ class DualTokenizer(Tokenizer):
             spared = (step.rng.random(step.batch) >= config.healthy_dropout)[step.share, None, None] & self.training
             gate = torch.maximum(self._impaired(labels), put(spared, labels.device))
             motion, pathology = self._quantize(features, labels, gate, step.rng)
-            decoded = self.decode({"motion": motion.latent, "pathology": pathology.latent})
-            terms = self.reconstruction(decoded, features)
+            terms = self.reconstruction(self.decode({"motion": motion.latent, "pathology": pathology.latent}), features)
             terms["commitment"] = config.commitment_weight * (motion.commitment + pathology.commitment)
             if config.classifier_weight:
-                terms["classifier"] = config.classifier_weight * F.cross_entropy(
-                    self.classifier(pathology.latent), labels
-                )
+                read = self.classifier(pathology.latent[..., : config.code_dim])
+                terms["classifier"] = config.classifier_weight * F.cross_entropy(read, labels)
             if config.adversary_weight:
                 terms |= self._adversary_losses(motion.latent, labels)
             if self.swaps and baselines is not None:
@@ -164,3 +157,39 @@ class DualTokenizer(Tokenizer):
             "adversary": F.cross_entropy(self.adversary(motion.detach()), labels),
             "confusion": weight * (F.cross_entropy(self.adversary.frozen(motion), even) - np.log(labels.shape[1])),
         }
+
+
+class PooledTokenizer(DualTokenizer):
+    """A walk has one pathology vector: its quantized deviation, followed by its class.
+
+    Its effect is taken out of what the motion encoder reads and writes, and put back around the decoder.
+    """
+
+    def __init__(self, config: DualConfig, spec: DataSpec) -> None:
+        super().__init__(config, spec)
+        dim, classes = config.code_dim, len(spec.labels.classes)
+        self.feature_effect = LearnedModulation(dim + classes, config.columns)
+        self.class_effect = ClassModulation(self.healthy if self.healthy.any() else torch.ones(classes), dim)
+        self.project = nn.Linear(dim + classes, dim, bias=False)
+
+    @property
+    def pooled(self) -> tuple[str, ...]:
+        return ("pathology",)
+
+    def _pathology_encoder(self) -> nn.Module:
+        return MomentPool(self.config.columns, _POOL_WIDTH, self.config.code_dim, conv.FRAMES_PER_TOKEN)
+
+    def _pathology_latent(self, quantized: Tensor, labels: Tensor) -> Tensor:
+        return torch.cat([quantized, labels[:, None]], dim=2)
+
+    def _encode_motion(self, features: Tensor, pathology: Tensor, labels: Tensor) -> Tensor:
+        pathology = self.config.alpha * pathology
+        z = self.encoder(self.feature_effect.remove(features, pathology))
+        if self.training and self.config.class_moments:
+            self.class_effect.track(z, labels)
+        return self.class_effect.remove(z, pathology[..., self.config.code_dim :])
+
+    def decode(self, latents: dict[str, Tensor]) -> Tensor:
+        pathology = self.config.alpha * latents["pathology"].mean(dim=1, keepdim=True)
+        motion = self.class_effect.add(latents["motion"], pathology[..., self.config.code_dim :])
+        return self.feature_effect.add(self.decoder(self._fuse(motion, self.project(pathology))), pathology)

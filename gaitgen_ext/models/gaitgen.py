@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gaitgen_ext.core.settings import shipped
 from gaitgen_ext.models.base import DataSpec, Stage, Streams
-from gaitgen_ext.models.dual_tokenizer import DualConfig, DualTokenizer
+from gaitgen_ext.models.dual_tokenizer import DualConfig, DualTokenizer, PooledTokenizer
 from gaitgen_ext.models.masked import MaskedConfig, MaskedModel
 from gaitgen_ext.nn.vocabulary import FREE, Tokens
 
@@ -26,7 +26,8 @@ class GaitGen(MaskedModel):
     tokenizer: DualTokenizer
 
     def __init__(self, config: GaitGenConfig, spec: DataSpec) -> None:
-        super().__init__(config, spec, DualTokenizer(config.tokenizer, spec), ("motion",) if config.separator else ())
+        kind = PooledTokenizer if config.tokenizer.pathology == "pooled" else DualTokenizer
+        super().__init__(config, spec, kind(config.tokenizer, spec), ("motion",) if config.separator else ())
 
     def tokenizer_stages(self) -> list[Stage]:
         return [

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import NonNegativeFloat, PositiveFloat
-from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 
 from gaitgen_ext.core.settings import Settings
@@ -59,8 +58,8 @@ class Swaps(nn.Module):
         people = np.eye(corpus.clips["person"].max() + 1, dtype=np.float32)[corpus.clips["person"]]
         classes = corpus.one_hot(np.arange(len(corpus)))
         neutral = np.eye(corpus.classes)[labels.index(labels.healthy)] if labels.healthy else classes.mean(axis=0)
-        fit = Ridge().fit(np.hstack([people, classes]), flat)
-        fitted = fit.predict(np.hstack([people, np.broadcast_to(neutral, classes.shape)]))
+        terms = np.linalg.lstsq(np.hstack([people, classes]), flat - flat.mean(axis=0))[0]
+        fitted = flat.mean(axis=0) + np.hstack([people, np.broadcast_to(neutral, classes.shape)]) @ terms
         healthy = people * (classes @ neutral == 1)[:, None]
         seen = people @ healthy.sum(axis=0)[:, None]
         own = people @ (healthy.T @ flat) / np.maximum(seen, 1)

@@ -20,7 +20,7 @@ class TokenizerConfig(conv.ConvConfig, QuantizerConfig):
     codes: PositiveInt = 512
     features: Literal["all", "pose"] = "all"
     """`pose` models the 67 features that fix the joints, and derives the others from them."""
-    window: int = Field(64, gt=0, multiple_of=conv.FRAMES_PER_TOKEN)
+    window: int = Field(default=64, gt=0, multiple_of=conv.FRAMES_PER_TOKEN)
     edge_windows: NonNegativeInt = 0
     """Extra draws of each clip's first and last window. The first holds the jump in heading that starts every walk."""
     posture_noise: NonNegativeFloat = 0

@@ -151,7 +151,12 @@ class Run:
         self.require_two_streams()
         pairs = list(zip(self.encode_all(motions), self.encode_all(pathologies), strict=True))
         mixed = [
-            replace(a, pathology=np.resize(b.pathology, a.motion.shape), label=b.label, name=f"{a.name}+{b.name}")
+            replace(
+                a,
+                pathology=b.pathology[np.arange(len(a.motion)) % len(b.pathology)],
+                label=b.label,
+                name=f"{a.name}+{b.name}",
+            )
             for a, b in pairs
             if b.pathology is not None
         ]

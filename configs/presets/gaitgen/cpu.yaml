@@ -7,9 +7,9 @@ tokenizer:
   pathology_codes: 16
   classifier_weight: 0
   adversary: confusion
-  adversary_weight: 0.05
+  adversary_weight: 0
   motion_rate: 1
   head_rate: 1
-  swaps: {}
+  swaps: {class_weight: 0.1}
 stages:
   tokenizer: {balance: 1}

@@ -19,6 +19,7 @@ tokenizer:
   position_weight: 0
   joint_weight: 10
   foot_weight: 0.3
+  commitment_weight: 0.5
 mask: &transformer
   width: 128
   layers: 3
