@@ -22,11 +22,11 @@ MAX_SEVERITY = 3
 class Person(Settings):
     """Build, cadence and style. The fields after `cadence` are `Gait`'s, at severity 0."""
 
-    size: float = Field(1.0, gt=0)
+    size: float = Field(default=1.0, gt=0)
     """Metres per metre of the uniform skeleton."""
-    cadence: float = Field(110.0, gt=0)
+    cadence: float = Field(default=110.0, gt=0)
     """Steps per minute."""
-    step_length: float = Field(Gait.step_length, ge=0, le=1)
+    step_length: float = Field(default=Gait.step_length, ge=0, le=1)
     step_width: float = Gait.step_width
     foot_lift: float = Gait.foot_lift
     arm_swing: tuple[float, float] = Gait.arm_swing
@@ -54,15 +54,15 @@ class Take(Settings):
     """Everything about one walk except its severity."""
 
     person: Person = Person()
-    frames: int = Field(100, ge=1, le=limits.FRAMES)
-    fps: float = Field(25.0, gt=0)
+    frames: int = Field(default=100, ge=1, le=limits.FRAMES)
+    fps: float = Field(default=25.0, gt=0)
     phase: float = 0.0
     """Where the walk starts, in strides after a left heel strike."""
-    unevenness: float = Field(0.0, ge=0, le=0.2)
+    unevenness: float = Field(default=0.0, ge=0, le=0.2)
     """The share by which the cadence drifts up and down during the walk."""
-    effect: float = Field(1.0, ge=0, le=1.4)
+    effect: float = Field(default=1.0, ge=0, le=1.4)
     """How strongly severity shows."""
-    noise: float = Field(0.0, ge=0)
+    noise: float = Field(default=0.0, ge=0)
     """The standard deviation of the error on each coordinate, in metres."""
     seed: int = 0
 
@@ -109,8 +109,8 @@ class Cohort(Settings):
 
     name: str = "sim"
     """Starts every participant's id. Cohorts with different names have different people."""
-    classes: tuple[Annotated[int, Field(ge=0, le=MAX_SEVERITY)], ...] = Field((0, 1, 2, 3), min_length=1)
-    spread: float = Field(0.4, ge=0, lt=0.5)
+    classes: tuple[Annotated[int, Field(ge=0, le=MAX_SEVERITY)], ...] = Field(default=(0, 1, 2, 3), min_length=1)
+    spread: float = Field(default=0.4, ge=0, lt=0.5)
     """How far a walk's true severity may lie from its score."""
     seconds: tuple[float, float] = (3.0, 5.0)
     """The shortest and the longest walk."""

@@ -34,6 +34,7 @@ _MIN_TRAVEL = 0.1  # m
 _MIN_STRIDE_TIME = 0.5  # s
 _MIN_PROMINENCE = 0.06  # L
 _MIN_PROMINENCE_SHARE = 0.12
+_MIN_HALT = 0.4  # s
 _SMOOTHING = 0.04  # s
 
 
@@ -78,7 +79,14 @@ def _strikes(body: np.ndarray, fps: float) -> Strikes:
     peaks = np.flatnonzero(sides)
     runs = np.split(peaks, np.flatnonzero(np.diff(sides[peaks])) + 1)
     frames = np.array([run[(sides[run] * lead[run]).argmax()] for run in runs if len(run)], dtype=int)
-    return Strikes(frames, sides[frames] > 0)
+    left = sides[frames] > 0
+    if len(frames):
+        # The step that brings a walk to a halt makes no peak: the other foot draws level and stays there.
+        gained = (lead[frames[-1] :] - lead[frames[-1]]) * -sides[frames[-1]]
+        landing = frames[-1] + np.argmax(gained > gained.max() - _MIN_PROMINENCE / 3)
+        if gained.max() > prominence and len(lead) - landing > _MIN_HALT * fps:
+            return Strikes(np.append(frames, landing), np.append(left, ~left[-1]))
+    return Strikes(frames, left)
 
 
 def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:

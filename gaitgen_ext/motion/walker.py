@@ -99,7 +99,7 @@ def _wave(phase: np.ndarray, peak: float = 0) -> np.ndarray:
 def _pelvis(gait: Gait, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pelvis's path over the floor, and the bones from it to the hips."""
     # It passes over each ankle a little before the middle of that foot's stance.
-    ahead = 2 * gait.step_length * (phase - 0.37 * gait.stance) + 0.02 * gait.step_length * _wave(2 * phase, 0.3)
+    ahead = 2 * gait.step_length * (phase - 0.34 * gait.stance) + 0.02 * gait.step_length * _wave(2 * phase, 0.3)
     path = LEG * np.stack([gait.sway * _wave(phase, 0.3), 0 * phase, ahead], axis=-1)
     phase = phase[:, None]
     return path, _rotate(_rest("hip"), -gait.twist * _wave(phase), gait.stoop / 4, gait.twist / 2 * _wave(phase, 0.17))
@@ -131,7 +131,8 @@ def _pelvis_height(gait: Gait, phase: np.ndarray) -> np.ndarray:
     x, y, z = np.moveaxis(_feet(gait, _CYCLE)[0] - path[:, None] - hips, -1, 0)
     legs = _STRAIGHTEST_LEG * (LENGTHS[pair("knee")] + LENGTHS[pair("ankle")])
     highest = (y + np.sqrt(legs**2 - x**2 - z**2)).min(axis=1)
-    bob = 2 * np.mean(highest * np.exp(-4j * np.pi * _CYCLE))
+    # That height dips sharply at each strike. A wave a quarter deeper than its best fit keeps the knees straighter.
+    bob = 2.5 * np.mean(highest * np.exp(-4j * np.pi * _CYCLE))
     level = (highest - (bob * np.exp(4j * np.pi * _CYCLE)).real).min()
     return level - LEG * gait.crouch + (bob * np.exp(4j * np.pi * phase)).real
 

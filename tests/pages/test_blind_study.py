@@ -167,3 +167,12 @@ def test_walks_that_cannot_be_blinded_are_refused(cohort, synthetic, tmp_path):
         with pytest.raises(gg.GaitError, match=message):
             build_study(real, made, tmp_path / "study", seconds=seconds)
     assert not list(tmp_path.iterdir())
+
+
+def test_categories_are_scored_without_an_order(key, tmp_path):
+    (tmp_path / "key.json").write_text(json.dumps(key | {"ordered": False}))
+    for rater in ("one", "two"):
+        sheet(tmp_path, key, rater, lambda truth: ("real", truth["label"].replace("3", "0")))
+    scores = score_study(tmp_path / "key.json", [tmp_path])
+    assert "icc" not in scores
+    assert (scores["fleiss_kappa"].value, scores["kappa"].value) == pytest.approx((1, (3 / 4 - 1 / 4) / (1 - 1 / 4)))

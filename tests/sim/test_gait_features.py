@@ -96,6 +96,13 @@ def test_standing_still_has_no_steps(noise):
     assert np.isfinite(found["stoop"])
 
 
+def test_a_walk_ends_with_the_step_that_halts_it():
+    joints = puppet(fps=100)[np.minimum(np.arange(700), 200)]
+    strikes = gait.heel_strikes(joints + np.random.default_rng(0).normal(0, 0.002, joints.shape), 100)
+    assert strikes.frames == pytest.approx([25, 75, 125, 175, 200], abs=5)
+    assert strikes.left.tolist() == [True, False, True, False, True]
+
+
 def test_a_treadmill_walk_is_read_along_the_body():
     joints = puppet(fps=100)
     joints = (joints - joints[:, :1] * np.array([0, 0, 1]))[..., ::-1] * np.array([-1, 1, 1])

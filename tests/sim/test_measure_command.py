@@ -72,3 +72,9 @@ def test_real_kinect_walks(cli, real_data, tmp_path):
     assert 95 < normal.cadence.median() < 120
     assert 0.9 < normal.speed_m_s.median() < 1.4
     assert limping.step_length_asymmetry.abs().median() > 3 * normal.step_length_asymmetry.abs().median()
+
+
+def test_real_parkinsonian_walks(cli, real_data, tmp_path):
+    pytest.importorskip("ezc3d")
+    assert cli("prepare", real_data / "c3d", "--out", tmp_path / "data")[0] == 0
+    assert measure(tmp_path / "data").speed_m_s.tolist() == pytest.approx([0.42, 0.34], rel=0.1)
