@@ -1,4 +1,7 @@
-"""Convolutional encoders and decoders on (batch, time, channels), built from matrix products."""
+"""Convolutional encoders and decoders on (batch, time, channels), built from matrix products.
+
+Between the layers, time is the outermost axis in memory. Only the strides show it.
+"""
 
 from typing import Literal
 
@@ -9,6 +12,8 @@ from torch import Tensor, nn
 
 from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.nn.dropout import Dropout
+from gaitgen_ext.nn.hardware import lowered
+from gaitgen_ext.nn.taps import ShiftedProducts, find_taps
 
 FRAMES_PER_TOKEN = 4
 
@@ -19,7 +24,7 @@ class ConvConfig(Settings):
     width: PositiveInt = 512
     dilations: tuple[PositiveInt, ...] = (9, 3, 1)
     """One residual block each, in every stack."""
-    dropout: float = Field(0.2, ge=0, lt=1)
+    dropout: float = Field(default=0.2, ge=0, lt=1)
 
 
 class Conv(nn.Linear):
@@ -30,23 +35,26 @@ class Conv(nn.Linear):
         self.taps, self.stride, self.dilation = taps, stride, dilation
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.taps == 1:
-            return super().forward(x)
-        margin = self.dilation * (self.taps - self.stride) // 2
-        padded, span = F.pad(x, (0, 0, margin, margin)), x.shape[1] - self.stride + 1
-        starts = range(0, self.taps * self.dilation, self.dilation)
-        return super().forward(torch.cat([padded[:, at : at + span : self.stride] for at in starts], dim=-1))
+        batch, steps = len(x), x.shape[1] // self.stride
+        # A stride is a wider step: its frames lie side by side, as their taps do in the weight.
+        rows = lowered(x.reshape(batch, steps, -1).transpose(0, 1).reshape(steps * batch, -1))
+        if self.taps == self.stride:
+            rows = super().forward(rows)
+        else:
+            taps = find_taps(steps, batch, rows.shape[1], self.in_features, self.dilation)
+            rows = ShiftedProducts.apply(rows, self.weight, self.bias, taps)
+        return rows.view(steps, batch, -1).transpose(0, 1)
 
 
 class UpsamplingConv(Conv):
     """Nearest upsampling by 2 and then a convolution, with each tap applied once to the short sequence."""
 
     def forward(self, x: Tensor) -> Tensor:
-        before, own, after = self.weight.chunk(3, dim=1)
+        x, (before, own, after) = x.transpose(0, 1).contiguous(), self.weight.chunk(3, dim=1)
         left, centre, right = F.linear(x, before), F.linear(x, own, self.bias), F.linear(x, after)
-        even = F.pad(left[:, :-1], (0, 0, 1, 0)) + centre + right
-        odd = left + centre + F.pad(right[:, 1:], (0, 0, 0, 1))
-        return torch.stack([even, odd], dim=2).flatten(1, 2)
+        even = F.pad(left, (0, 0, 0, 0, 1, -1)) + centre + right
+        odd = left + centre + F.pad(right, (0, 0, 0, 0, -1, 1))
+        return torch.stack([even, odd], dim=1).flatten(0, 1).transpose(0, 1)
 
 
 class _Unfold(nn.Module):
@@ -63,7 +71,7 @@ class ResidualBlock(nn.Module):
         self.dropout = Dropout(config.dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.dropout(self.conv2(self.activation(self.conv1(self.activation(x)))))
+        return self.dropout(self.conv2(self.activation(self.conv1(self.activation(x)))), onto=x)
 
 
 def _stack(config: ConvConfig) -> nn.Sequential:

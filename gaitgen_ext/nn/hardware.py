@@ -1,4 +1,4 @@
-"""The device, the precision and the other processes. CPU and CUDA differ only here."""
+"""The device, the precision and the other processes."""
 
 from typing import Literal
 
@@ -31,6 +31,17 @@ def uses_bf16(device: torch.device, precision: Precision) -> bool:
 
 def autocast(device: torch.device, precision: Precision) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=uses_bf16(device, precision))
+
+
+def lowered(x: Tensor) -> Tensor:
+    """`x` in the type that autocast would give it, for the operations that autocast does not know."""
+    kind = x.device.type
+    return x.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else x
+
+
+def argmax(scores: Tensor) -> Tensor:
+    """Of each row. NumPy's is vectorised, and PyTorch's for the CPU is not."""
+    return torch.from_numpy(scores.numpy().argmax(axis=1)) if scores.is_cpu else scores.argmax(dim=1)
 
 
 def put(array: np.ndarray, device: torch.device) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.hardware import processes, put
+from gaitgen_ext.nn.int8 import in_int8
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
 from gaitgen_ext.nn.token_model import Head, TokenBatch, TokenModel, TokenModelConfig, guide
@@ -19,7 +20,7 @@ from gaitgen_ext.nn.vocabulary import MARKER, Sequences, Vocabulary
 class MaskConfig(TokenModelConfig):
     objective: Literal["momask", "mmm"] = "momask"
     """MoMask masks a cosine share and scores those tokens. MMM corrupts all, masks half or more, and scores all."""
-    replace: float = Field(0.08, ge=0, le=1)
+    replace: float = Field(default=0.08, ge=0, le=1)
     """The chance of a random token: among the chosen ones for `momask`, among all for `mmm`."""
 
 
@@ -87,14 +88,18 @@ class MaskTransformer(TokenModel):
         ids, stream = put(sequences.ids[:, 0].copy(), self.device), put(sequences.stream, self.device)
         first = put(self.vocabulary.offsets[sequences.stream], self.device)
         confidence = put(np.where(free, 0, np.inf).astype(np.float32), self.device)
-        for counts, (chance, order) in zip(sampler.masked(np.bincount(packing.owner, free)), uniform, strict=True):
+        schedule = sampler.masked(np.bincount(packing.owner, free))
+        # Where the next step draws as many tokens again, nothing of a step is kept.
+        for step in np.flatnonzero(np.diff(schedule, axis=0, append=-1).any(axis=1)):
+            counts, (chance, order) = schedule[step], uniform[step]
             # The counts are known on the host, so choosing the least confident rows needs no wait for the device.
             ranked = packing.pad(confidence, np.inf).argsort(dim=1, stable=True)
             walk, place = np.nonzero(np.arange(packing.longest) < counts[:, None])
             rows = ranked.flatten()[put(walk * packing.longest + place, self.device)]
             rows += put(packing.starts[walk], self.device)
             ids.index_fill_(0, rows, self.vocabulary.mask)
-            logits = self.logits(ids, packing, labels, rows, stream[rows], sampler.guidance)
+            with in_int8(self.trunk, sampler.int8):
+                logits = self.logits(ids, packing, labels, rows, stream[rows], sampler.guidance_at(step))
             drawn = draw(logits / sampler.temperature, chance[rows], sampler.top_k)
             ids[rows] = drawn + first[rows]
             gumbel = -torch.log(-torch.log(order[rows].clamp(min=1e-20)))

@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gaitgen_ext.nn.hardware import put
+from gaitgen_ext.nn.hardware import lowered, put
+
+_ROWS_PER_BUCKET = 512
 
 
 class Packing:
@@ -27,11 +29,6 @@ class Packing:
         return put(self.position, self.device)
 
     @cached_property
-    def real(self) -> Tensor:
-        """(sequences, longest): false where `pad` fills in."""
-        return put(np.arange(self.longest) < self.lengths[:, None], self.device)
-
-    @cached_property
     def _slots(self) -> Tensor:
         return put(self.owner * self.longest + self.position, self.device)
 
@@ -44,6 +41,24 @@ class Packing:
 
     def unpad(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1) if self.even else padded.flatten(0, 1).index_select(0, self._slots)
+
+    @cached_property
+    def buckets(self) -> tuple[Tensor, list[Tensor], Tensor]:
+        """A layout with less padding than `pad`'s: sequences of like length are padded together, bucket after bucket.
+
+        It is each slot's row, each bucket's additive mask (sequences, 1, 1, length), and each row's slot. A GPU gets
+        one bucket, since there a call costs more than the padding does.
+        """
+        count = min(len(self.owner) // _ROWS_PER_BUCKET, len(self.lengths)) if self.device.type == "cpu" else 1
+        sources, real = [], []
+        for members in np.array_split(np.argsort(self.lengths, kind="stable"), max(1, count)):
+            places, lengths = np.arange(self.lengths[members[-1]]), self.lengths[members, None]
+            sources.append((self.starts[members, None] + places % lengths).ravel())
+            real.append(places < lengths)
+        rows, filled = np.concatenate(sources), np.flatnonzero(np.concatenate(real, axis=None))
+        masks = [np.where(own, 0, -np.inf).astype(np.float32)[:, None, None] for own in real]
+        slots = filled[np.argsort(rows[filled])]
+        return put(rows, self.device), [lowered(put(mask, self.device)) for mask in masks], put(slots, self.device)
 
     @cached_property
     def doubled(self) -> "Packing":

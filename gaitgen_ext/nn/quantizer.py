@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from gaitgen_ext.core.settings import Settings
-from gaitgen_ext.nn.hardware import gather_across, put
+from gaitgen_ext.nn.hardware import argmax, gather_across, put
 from gaitgen_ext.nn.sampling import draw
 
 
@@ -17,9 +17,9 @@ class QuantizerConfig(Settings):
     code_dim: PositiveInt = 64
     code_temperature: NonNegativeFloat = 0.5
     """Of the random choice of code in training. At 0 the nearest code is taken, as it always is afterwards."""
-    layer_dropout: float = Field(0.2, ge=0, le=1)
+    layer_dropout: float = Field(default=0.2, ge=0, le=1)
     """The share of batches that keep only the first few layers."""
-    code_decay: float = Field(0.99, gt=0, lt=1)
+    code_decay: float = Field(default=0.99, gt=0, lt=1)
     dead_below: NonNegativeFloat = 1.0
     """A code that is chosen less often than this per batch is replaced by a vector from the batch."""
     reset_every: PositiveInt = 1
@@ -82,8 +82,8 @@ class ResidualQuantizer(nn.Module):
                 uniform = torch.rand(len(rows), device=rows.device)
                 tokens.append(draw(closeness / self.config.code_temperature, uniform))
             else:
-                tokens.append(closeness.max(dim=1).indices)
-            residuals.append(residuals[-1] - codes[tokens[-1]])
+                tokens.append(argmax(closeness))
+            residuals.append(residuals[-1] - codes.index_select(0, tokens[-1]))
         return torch.stack(residuals, dim=1), torch.stack(tokens, dim=1)
 
     def _pick(self, rows: Tensor, rng: np.random.Generator) -> Tensor:

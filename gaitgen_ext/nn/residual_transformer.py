@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.hardware import processes, put
+from gaitgen_ext.nn.int8 import in_int8
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
 from gaitgen_ext.nn.token_model import Head, TokenBatch, TokenModel, TokenModelConfig, guide
@@ -77,13 +78,14 @@ class ResidualTransformer(TokenModel):
     def sample(
         self, sequences: Sequences, first: Tensor, labels: Tensor, uniform: Tensor, sampler: SamplerConfig
     ) -> Tensor:
-        """All layers (rows, layers), given the `first`. Ids that are not masked stay. `uniform` is (layers - 1, rows)."""
+        """All layers (rows, layers), given the `first`. Unmasked ids stay. `uniform` is (layers - 1, rows)."""
         ids, tables = put(sequences.ids.T.copy(), self.device), self.tables()
         ids[0] = first
         streams = [put(np.flatnonzero(sequences.stream == i), self.device) for i in range(len(self.vocabulary.sizes))]
         x = tables[0, first]
         for layer, chance in enumerate(uniform, start=1):
-            all_logits = self.logits(x, sequences, labels, layer, sampler.residual_guidance)
+            with in_int8(self.trunk, sampler.int8):
+                all_logits = self.logits(x, sequences, labels, layer, sampler.residual_guidance)
             for rows, logits, offset in zip(streams, all_logits, self.vocabulary.offsets, strict=False):
                 drawn = draw(logits / sampler.residual_temperature, chance[rows], sampler.residual_top_k) + offset
                 ids[layer, rows] = torch.where(ids[layer, rows] == self.vocabulary.mask, drawn, ids[layer, rows])

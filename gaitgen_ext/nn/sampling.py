@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from gaitgen_ext.core.settings import Settings
@@ -23,6 +23,13 @@ class SamplerConfig(Settings):
     residual_temperature: PositiveFloat = 1.0
     top_k: PositiveInt | None = None
     residual_top_k: PositiveInt | None = None
+    guided_steps: NonNegativeInt | None = None
+    """Guide only this many first steps, and take the others in half the time. None guides all."""
+    int8: bool = False
+    """On an x86 CPU, run the transformers' large products in 8-bit integers. It pays for wide networks."""
+
+    def guidance_at(self, step: int) -> float:
+        return self.guidance if self.guided_steps is None or step < self.guided_steps else 1
 
     def masked(self, free: np.ndarray) -> np.ndarray:
         """How many of each walk's `free` tokens each step draws: (steps, walks)."""

@@ -17,7 +17,7 @@ from gaitgen_ext.nn.vocabulary import Sequences, Vocabulary
 
 
 class TokenModelConfig(TrunkConfig):
-    condition_dropout: float = Field(0.1, ge=0, lt=1)
+    condition_dropout: float = Field(default=0.1, ge=0, lt=1)
     frozen_codes: bool = False
     """Embed tokens by the tokenizer's own code vectors, so that similar codes are alike from the start."""
 

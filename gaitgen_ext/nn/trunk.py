@@ -8,7 +8,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from gaitgen_ext.core.settings import Settings
+from gaitgen_ext.nn.attention import attend, self_attention
 from gaitgen_ext.nn.dropout import Dropout
+from gaitgen_ext.nn.int8 import Linear
 from gaitgen_ext.nn.packing import Packing
 
 
@@ -17,8 +19,8 @@ class TrunkConfig(Settings):
     layers: PositiveInt = 8
     heads: PositiveInt = 6
     feed_forward: PositiveInt = 1024
-    dropout: float = Field(0.2, ge=0, lt=1)
-    attention_dropout: float = Field(0.2, ge=0, lt=1)
+    dropout: float = Field(default=0.2, ge=0, lt=1)
+    attention_dropout: float = Field(default=0.2, ge=0, lt=1)
     norm: Literal["post", "pre"] = "post"
     positions: Literal["sinusoidal", "rotary"] = "sinusoidal"
     """Rotary positions are relative, which suits a periodic motion and is learned from less data."""
@@ -32,8 +34,10 @@ class TrunkConfig(Settings):
         return self
 
 
-def _angles(positions: Tensor, pairs: int, base: float) -> Tensor:
-    return positions[:, None] * base ** (-torch.arange(pairs, device=positions.device) / pairs)
+def _angles(packing: Packing, pairs: int, base: float) -> Tensor:
+    """(longest, pairs)"""
+    positions, pair = (torch.arange(count, device=packing.device) for count in (packing.longest, pairs))
+    return positions[:, None] * base ** (-pair / pairs)
 
 
 def _rotate(x: Tensor, turns: Tensor) -> Tensor:
@@ -45,10 +49,10 @@ class Block(nn.Module):
     def __init__(self, config: TrunkConfig) -> None:
         super().__init__()
         self.config, width = config, config.width
-        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.linear1, self.linear2 = nn.Linear(width, config.feed_forward), nn.Linear(config.feed_forward, width)
+        self.qkv, self.out = Linear(width, 3 * width), Linear(width, width)
+        self.linear1, self.linear2 = Linear(width, config.feed_forward), Linear(config.feed_forward, width)
         self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.dropout = Dropout(config.dropout)
+        self.dropout, self.attention_dropout = Dropout(config.dropout), Dropout(config.attention_dropout)
 
     def forward(self, x: Tensor, packing: Packing, context: Tensor | None, rows: Tensor | None = None) -> Tensor:
         """`context` is what `attend` needs beside the sequence. Given `rows`, only those are finished and returned."""
@@ -56,22 +60,15 @@ class Block(nn.Module):
         mixed = self.attend(self.norm1(x) if pre else x, packing, context)
         if rows is not None:
             x, mixed = x.index_select(0, rows), mixed.index_select(0, rows)
-        x = x + self.dropout(self.out(mixed))
+        x = self.dropout(self.out(mixed), onto=x)
         x = x if pre else self.norm1(x)
-        x = x + self.dropout(self.linear2(self.dropout(F.gelu(self.linear1(self.norm2(x) if pre else x)))))
+        x = self.dropout(self.linear2(self.dropout(F.gelu(self.linear1(self.norm2(x) if pre else x)))), onto=x)
         return x if pre else self.norm2(x)
 
     def attend(self, x: Tensor, packing: Packing, context: Tensor | None) -> Tensor:
         """Self-attention. `context` holds the rotary turns, if any."""
         qkv = self.qkv(x).unflatten(1, (3, self.config.heads, -1))
-        qkv = qkv if context is None else _rotate(qkv, context)
-        mask = None if packing.even else packing.real[:, None, None]
-        return self._attention(*packing.pad(qkv).unbind(2), packing=packing, mask=mask)
-
-    def _attention(self, *qkv: Tensor, packing: Packing, mask: Tensor | None) -> Tensor:
-        query, key, value = (part.transpose(1, 2) for part in qkv)
-        rate = self.config.attention_dropout * self.training
-        return packing.unpad(F.scaled_dot_product_attention(query, key, value, mask, rate).transpose(1, 2).flatten(2))
+        return self_attention(qkv if context is None else _rotate(qkv, context), packing, self.attention_dropout)
 
 
 class CrossBlock(Block):
@@ -80,8 +77,8 @@ class CrossBlock(Block):
         assert context is not None
         sources = (packing.pad(x), context, context)
         projections = zip(sources, self.qkv.weight.chunk(3), self.qkv.bias.chunk(3), strict=True)
-        qkv = (F.linear(*projection).unflatten(2, (self.config.heads, -1)) for projection in projections)
-        return self._attention(*qkv, packing=packing, mask=None)
+        query, key, value = (F.linear(*each).unflatten(2, (self.config.heads, -1)) for each in projections)
+        return packing.unpad(attend(query, key, value, None, self.attention_dropout))
 
 
 class Trunk(nn.Module):
@@ -110,11 +107,13 @@ class Trunk(nn.Module):
     def _place(self, x: Tensor, packing: Packing) -> Tensor:
         if self.config.positions == "rotary":
             return x
-        angles = _angles(torch.arange(packing.longest, device=x.device), x.shape[1] // 2, 10_000)
-        return x + torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1).to(x.dtype)[packing.positions]
+        angles = _angles(packing, x.shape[1] // 2, 10_000)
+        return x + torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1).to(x.dtype).index_select(
+            0, packing.positions
+        )
 
     def _turns(self, packing: Packing) -> Tensor:
         """(rows, 3, 1, pairs): queries and keys turn with their position, values do not."""
-        angles = _angles(packing.positions, self.config.width // self.config.heads // 2, 1_000)
+        angles = _angles(packing, self.config.width // self.config.heads // 2, 1_000)
         angles = torch.stack([angles, angles, torch.zeros_like(angles)], dim=1)[:, :, None]
-        return torch.polar(torch.ones_like(angles), angles)
+        return torch.polar(torch.ones_like(angles), angles).index_select(0, packing.positions)

@@ -71,7 +71,9 @@ def _stepper(job: Job, model: Model) -> Stepper:
     )
     stage, config = next(stage for stage in model.stages() if stage.name == name), model.config.stages[name]
     assert config is not None
-    return Stepper(model, stage, config, Corpus(walks, _LABELS, _INFO.hip_order, Path.cwd()))
+    corpus = Corpus(walks, _LABELS, _INFO.hip_order, Path.cwd())
+    corpus.normalise(model.spec.mean[: model.columns], model.spec.std[: model.columns])
+    return Stepper(model, stage, config, corpus)
 
 
 def _parameters(module: nn.Module) -> int:

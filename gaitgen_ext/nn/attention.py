@@ -1,0 +1,32 @@
+"""Attention within packed sequences."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gaitgen_ext.nn.dropout import Dropout
+from gaitgen_ext.nn.packing import Packing
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: Dropout) -> Tensor:
+    """(sequences, length, heads, size) to (sequences, length, width). `mask` is added to the scores."""
+    query, key, value = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+    if dropout.active and query.is_cpu:  # here PyTorch would leave its fused kernel for a slow one in fp32
+        scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
+        mixed = dropout((scores if mask is None else scores.add_(mask)).softmax(dim=-1)) @ value
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout.rate * dropout.active)
+    return mixed.transpose(1, 2).flatten(2)
+
+
+def self_attention(qkv: Tensor, packing: Packing, dropout: Dropout) -> Tensor:
+    """(rows, 3, heads, size) to (rows, width)."""
+    if packing.even:
+        query, key, value = packing.pad(qkv).unbind(2)
+        return packing.unpad(attend(query, key, value, None, dropout))
+    sources, masks, slots = packing.buckets
+    mixed = []
+    for part, mask in zip(qkv.index_select(0, sources).split([mask.numel() for mask in masks]), masks, strict=True):
+        query, key, value = part.unflatten(0, (len(mask), -1)).unbind(2)
+        mixed.append(attend(query, key, value, mask, dropout).flatten(0, 1))
+    return (torch.cat(mixed) if len(mixed) > 1 else mixed[0]).index_select(0, slots)

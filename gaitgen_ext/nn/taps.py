@@ -1,0 +1,62 @@
+"""A convolution over time as one matrix product per shift.
+
+With time as the outermost axis in memory, a shifted sequence is a slice of the same matrix. So nothing is padded or
+unfolded, and no product is spent on the zeros beyond a sequence's ends.
+"""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Tap(NamedTuple):
+    """`outputs` rows get the `columns` of the weight times the `channels` of the `inputs` rows."""
+
+    outputs: slice
+    inputs: slice
+    channels: slice
+    columns: slice
+
+
+def find_taps(steps: int, batch: int, channels: int, columns: int, dilation: int) -> list[Tap]:
+    """For a weight whose columns are centred on a step's own channels. The unshifted tap comes first."""
+    side, rows, taps = (columns - channels) // 2, steps * batch, []
+    reach = min(-(-side // channels), (steps - 1) // dilation)
+    for shift in sorted(range(-reach, reach + 1), key=abs):
+        start, moved = side + shift * channels, shift * dilation * batch
+        first, last = max(0, -start), min(channels, columns - start)
+        outputs, inputs = (slice(max(0, by), rows + min(0, by)) for by in (-moved, moved))
+        taps.append(Tap(outputs, inputs, slice(first, last), slice(start + first, start + last)))
+    return taps
+
+
+class ShiftedProducts(torch.autograd.Function):
+    """It computes in the type of `x` (steps * batch, channels)."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, taps: list[Tap]) -> Tensor:
+        parts = [weight[:, tap.columns].to(x.dtype) for tap in taps]
+        out = torch.addmm(bias.to(x.dtype), x, parts[0].T)
+        for tap, part in zip(taps[1:], parts[1:], strict=True):
+            out[tap.outputs].addmm_(x[tap.inputs, tap.channels], part.T)
+        ctx.save_for_backward(x, weight)
+        ctx.taps, ctx.parts = taps, parts
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), taps, grad = ctx.saved_tensors, ctx.taps, grad.contiguous()
+        by_x = by_weight = by_bias = None
+        if ctx.needs_input_grad[0]:
+            by_x = grad @ ctx.parts[0]
+            for tap, part in zip(taps[1:], ctx.parts[1:], strict=True):
+                by_x[tap.inputs, tap.channels].addmm_(grad[tap.outputs], part)
+        if ctx.needs_input_grad[1]:
+            whole = sum(part.shape[1] for part in ctx.parts) == weight.shape[1]
+            by_weight = torch.empty_like(weight) if whole else torch.zeros_like(weight)
+            for tap in taps:
+                by_weight[:, tap.columns] = grad[tap.outputs].T @ x[tap.inputs, tap.channels]
+        if ctx.needs_input_grad[2]:
+            by_bias = grad.sum(dim=0)
+        return by_x, by_weight, by_bias, None
