@@ -20,6 +20,7 @@ from gaitgen_ext.nn.conditioners import ClipConditioner
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.vocabulary import FREE, MARKER
 
+SIZES = os.environ.get("GAITGEN_PARITY_SIZES", "small")
 SETTINGS = {"precision": "fp32", "upstream.labels": "updrs", "sampler.top_k": 1, "sampler.residual_top_k": 1}
 
 
@@ -30,8 +31,7 @@ def oracle(checkout, tmp_path_factory):
     def ask(variable):
         if variable not in done:
             folder, out = checkout(variable), tmp_path_factory.mktemp("oracle")
-            sizes = os.environ.get("GAITGEN_PARITY_SIZES", "small")
-            command = [sys.executable, Path(__file__).with_name("oracle.py"), out, sizes]
+            command = [sys.executable, Path(__file__).with_name("oracle.py"), out, SIZES]
             result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
             assert result.returncode == 0, result.stderr
             done[variable] = SimpleNamespace(root=next(out.glob("*/vq")).parent, **torch.load(out / "results.pt"))
@@ -125,8 +125,10 @@ def test_tokenizer_loss_and_gradients_agree(theirs, run, tmp_path):
     loss.backward()
     assert loss.item() == pytest.approx(theirs.loss.item(), abs=1e-4)
     gradients = gg.load(theirs.root / "gradients", "cpu").model.tokenizer.state_dict()
+    # Among millions of ReLU inputs, rounding changes the sign of one or two, and with it the gradients before them.
+    within = 1e-3 if SIZES == "small" else 1e-2
     for name, weight in tokenizer.named_parameters():
-        assert (weight.grad - gradients[name]).norm() < 1e-3 * gradients[name].norm(), name
+        assert (weight.grad - gradients[name]).norm() < within * gradients[name].norm(), name
 
 
 def test_codebook_updates_agree(theirs):

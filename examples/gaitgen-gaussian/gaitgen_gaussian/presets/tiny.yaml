@@ -1,0 +1,4 @@
+latent: 8
+stages:
+  autoencoder: {steps: 4, batch: 8}
+  prior: {steps: 4, batch: 8}

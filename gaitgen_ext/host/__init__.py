@@ -1,0 +1,1 @@
+"""Living beside MoMask: its published weights, and `--model` in its own scripts."""

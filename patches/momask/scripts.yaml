@@ -1,0 +1,7 @@
+# The scripts that get header.txt, and their SHA-256 (with LF line ends) in EricGuo5513/momask-codes at 94a6636.
+train_vq.py: 18f4bcdc4eddf6e0d998b2c555cbc5d512ec7940dd52b479f880676344fd1c98
+train_t2m_transformer.py: 0f2ffd71cbb3de65a69b440c6fcea5864eb4490f013fd41492f194e7d52fafa3
+train_res_transformer.py: c13613baf616987b5eef4ec7744a8294a4a44e6d49df89e7cd217201c7cfe0c8
+gen_t2m.py: 8526803bf4750a3649dd7c9c67383c22f117d9ce262735a22d3653dce4f717e5
+eval_t2m_vq.py: 997ee6d3125c3ab60872fb1938f9322acdc8ffe22544bf2bae4d5c55c2ed2011
+eval_t2m_trans_res.py: 72b05caabc0677ec919a2a5384cd440900fcb6293ae706f68ac12a7fa041c4e1

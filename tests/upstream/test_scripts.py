@@ -1,0 +1,124 @@
+"""What MoMask's patched scripts do under --model. Each hands its flags to `gaitgen script`."""
+
+import json
+import math
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gaitgen_ext as gg
+
+RUNS = Path("checkpoints/t2m")
+
+
+@pytest.fixture
+def script(cli, cohort, tmp_path, monkeypatch):
+    """Run a line in an empty checkout. Returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, model="gaitgen", status=0):
+        data = () if line.startswith("gen") else ("--data", cohort.root)
+        found, text = cli("script", *shlex.split(line), "--model", model, *data)
+        assert found == status, text
+        return text
+
+    return run
+
+
+@pytest.fixture
+def trained(script, tiny_run):
+    return shutil.copytree(tiny_run, RUNS / "run")
+
+
+def weights(run):
+    return {name: tensor.numpy().tobytes() for name, tensor in gg.load(run).model.state_dict().items()}
+
+
+@pytest.mark.parametrize("model", ["gaitgen", "momask", "mmm"])
+def test_stages_under_one_name_equal_one_train(script, cohort, model):
+    script("train_vq.py --name one --preset tiny --seed 5 --conditioner table --set max_tokens=12 --gpu_id -1", model)
+    script("train_t2m_transformer.py --name one --vq_name one", model)
+    last = script("train_res_transformer.py --name one --share_weight", model, status=model == "mmm")
+    assert ("mmm has no residual stage" in last) == (model == "mmm")
+    gg.train(cohort, "whole", model, "tiny", seed=5, overrides={"max_tokens": 12})
+    assert weights(RUNS / "one") == weights("whole")
+    assert "nothing is left to train" in script("train_vq.py --name one --is_continue", model)
+
+
+def test_momask_s_flags_reach_the_config_of_their_stage_alone(script, cohort):
+    script("train_vq.py --name a --preset tiny --steps 2 --batch_size 6 --num_quantizers 2 --nb_code 12 --lr 1e-3")
+    script("train_t2m_transformer.py --name a --max_epoch 1 --batch_size 16 --n_layers 2 --milestones 5 9 --dropout 0")
+    script("train_res_transformer.py --name a --cond_drop_prob 0.3")
+    config = gg.load(RUNS / "a").config
+    tokenizer, mask, residual = (config.stages[name] for name in ("tokenizer", "mask", "residual"))
+    assert (tokenizer.steps, tokenizer.batch, tokenizer.lr) == (2, 6, 1e-3)
+    assert (mask.steps, mask.milestones) == (math.ceil(2 * len(cohort.split("train")) / 16), (5, 9))
+    assert (residual.steps, residual.batch) == (4, 8)
+    assert (config.tokenizer.layers, config.tokenizer.codes, config.mask.layers, config.mask.dropout) == (2, 12, 2, 0)
+    assert (config.residual.layers, config.residual.condition_dropout) == (1, 0.3)
+
+
+def test_three_names_as_in_momask_s_own_instructions(script, cohort):
+    script("train_vq.py --name vq --preset tiny --seed 5")
+    script("train_t2m_transformer.py --name m --vq_name vq")
+    script("train_res_transformer.py --name r --vq_name vq")
+    assert "residual" in script("gen_t2m.py --name m --label 2", status=1)
+    script("gen_t2m.py --name m --res_name r --label 2 --seed 3")
+    (wanted,) = gg.train(cohort, "whole", preset="tiny", seed=5).generate(2, seed=3)
+    np.testing.assert_array_equal(gg.load_dataset("generation/text2motion")[0].features, wanted.features)
+    gg.train(cohort, RUNS / "other", preset="tiny", seed=6)
+    assert "different tokenizers" in script("gen_t2m.py --name m --res_name other --label 2 --ext x", status=1)
+
+
+def test_generation_flags(script, trained):
+    Path("asked.txt").write_text("three#60\r\n\r\n1#NA\r\n2\r\n", encoding="utf-8-sig")
+    flags = "--repeat_times 2 --motion_length 41 --cond_scale 3 --time_steps 2 --temperature 2 --topkr 0.75 --seed 4"
+    line = f"gen_t2m.py --name run --text_path asked.txt --ext a {flags}"
+    script(line)
+    sampler = {"guidance": 3, "steps": 2, "temperature": 2, "top_k": 6}
+    wanted = gg.load(trained, overrides={"sampler": sampler}).sample([3, 3, 1, 1, 2, 2], [60, 60, 41, 41, 41, 41], 4)
+    for walk, same in zip(gg.load_dataset("generation/a"), wanted, strict=True):
+        np.testing.assert_array_equal(walk.features, same.features)
+    assert len([*Path("generation/a/animations").glob("*.bvh")]) == 6
+    assert "already exists" in script(line, status=1)
+
+
+def test_generating_from_upstream_checkpoints(script, checkpoints, prompts):
+    checkpoints()
+    script("gen_t2m.py --name trans --res_name res --text_prompt 'A person limps.'", "momask")
+    assert "A person limps." in prompts and gg.load_dataset("generation/text2motion")[0].fps == 20
+
+
+def test_both_evaluation_scripts(script, trained):
+    script("eval_t2m_vq.py --name run --ext vq")
+    script("eval_t2m_trans_res.py --name run --ext all --repeat_times 1 --walks 8 --time_steps 2")
+    tokenizer, whole = (json.loads((trained / "eval" / ext / "metrics.json").read_text()) for ext in ("vq", "all"))
+    assert tokenizer["mpjpe"] == whole["mpjpe"] and "ave" in whole and "ave" not in tokenizer
+    assert (trained / "eval/all/report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        ("train_vq.py --name x --vq_act gelu", 2, "--vq_act"),
+        ("train_vq.py --name x --n_heads 2", 2, "--n_heads"),
+        ("gen_t2m.py --name run --label 1 --gumbel_sample", 2, "--gumbel_sample"),
+        ("train_vq.py --name x --batch_size 2.5", 1, "batch"),
+        ("train_vq.py --name x --steps 2 --max_epoch 3", 1, "only one of"),
+        ("train_vq.py --name x --gpu_id 99", 1, "cuda:99"),
+        ("train_vq.py --name x --is_continue", 1, "no run"),
+        ("train_t2m_transformer.py --name x", 1, "train_vq.py"),
+        ("train_t2m_transformer.py --name run --seed 9", 1, "seed was 0"),
+        ("gen_t2m.py --name run --text_prompt 'a person jumps'", 1, "unknown label"),
+    ],
+)
+def test_a_flag_is_never_ignored(script, trained, line, status, cause):
+    assert cause in script(line, status=status)
+    assert not (RUNS / "x").exists() and not Path("generation").exists()
+
+
+def test_the_model_must_be_the_run_s(script, trained):
+    assert "is a run of gaitgen" in script("gen_t2m.py --name run --label 1", "mmm", status=1)
