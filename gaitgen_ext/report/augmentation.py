@@ -133,10 +133,6 @@ def _write(protocols: Protocols, results: dict[str, Rows], lead: str, warnings: 
     write_tables(folder, tables, [lead, *warnings])
     flat = {(title, *key.split("/")): figures for title, rows in results.items() for key, figures in rows.items()}
     write_figures(folder / "table.csv", ["setting", "classifier", "arm"], flat, simulated)
-    for table in tables:
-        log.info(table.markdown())
-    for warning in warnings:
-        log.warning(warning)
     log.info(
         "Wrote %s, and the tables as .md, .csv and .tex", document.write("Does synthetic data help?", lead, warnings)
     )

@@ -1,6 +1,7 @@
 """The reports' plots. Each function takes plain arrays and returns a matplotlib figure."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -110,7 +111,9 @@ def project(points: np.ndarray, umap: bool) -> np.ndarray:
     if len(distinct) < 5:  # too few to map: they only need to be told apart
         flat = np.column_stack(np.divmod(np.arange(len(distinct)), 2))
     elif umap:
-        flat = require("umap", "umap").UMAP(n_neighbors=neighbours, random_state=0, n_jobs=1).fit_transform(distinct)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about its own next default
+            mapper = require("umap", "umap").UMAP(n_neighbors=neighbours, random_state=0, n_jobs=1)
+            flat = mapper.fit_transform(distinct)
     else:
         flat = TSNE(perplexity=neighbours, max_iter=500, random_state=0).fit_transform(distinct)
     radius = 0.004 * np.ptp(flat, axis=0) * np.sqrt(np.minimum(np.bincount(places) - 1, 16))[places, None]

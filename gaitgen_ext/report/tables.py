@@ -1,5 +1,6 @@
 """Tables of figures as HTML, Markdown, LaTeX and CSV."""
 
+import logging
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,6 +30,8 @@ _LATEX = {
     "≈": r"$\approx$",
     "²": r"$^2$",
 }
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ def _latex(cell: Cell) -> str:
 
 
 def write_tables(folder: Path, tables: Sequence[Table], notes: Sequence[str]) -> None:
-    """Write table.md and table.tex. The notes travel with the tables, wherever these are pasted."""
+    """Write table.md and table.tex, and log the former. The notes travel with the tables, wherever these are pasted."""
     texts = {
         "table.md": [*(table.markdown() for table in tables), *(f"{_markdown(note)}\n" for note in notes)],
         "table.tex": ["% Needs \\usepackage{booktabs}", *(table.latex(notes) for table in tables)],
@@ -81,6 +84,7 @@ def write_tables(folder: Path, tables: Sequence[Table], notes: Sequence[str]) ->
     for name, parts in texts.items():
         with replacing(folder / name) as scratch:
             scratch.write_text("\n".join(parts), encoding="utf-8")
+    log.info("\n%s", "\n".join(texts["table.md"]))
 
 
 def write_figures(path: Path, keys: Sequence[str], results: Mapping[Key, Figures], simulated: bool) -> None:

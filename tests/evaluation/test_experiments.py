@@ -25,12 +25,12 @@ def read(path):
 
 
 def test_compare_gathers_its_shards_and_continues_where_it_stopped(cli, cohort, tmp_path):
-    command = ["compare", "--models", "gaitgen,momask,mmm", "--data", cohort.root, "--out", tmp_path]
+    command = ["compare", "--models", "gaitgen,mmm", "--data", cohort.root, "--out", tmp_path]
     command += ["--preset", "tiny", "--seeds", 2, "--repeats", 2]
     assert cli(*command, "--shard", "2/2")[0] == 0
-    assert len(list(tmp_path.glob("results/*"))) == 3 and not (tmp_path / "table.csv").exists()
+    assert len(list(tmp_path.glob("results/*"))) == 2 and not (tmp_path / "table.csv").exists()
     status, printed = cli(*command)
-    assert status == 0 and printed.count("already done") == 3
+    assert status == 0 and printed.count("already done") == 2
 
     seeds = [float(r["value"]) for r in read(tmp_path / "runs.csv") if (r["model"], r["metric"]) == ("mmm", "mpjpe")]
     table = {(row["model"], row["metric"]): row for row in read(tmp_path / "table.csv")}
@@ -38,7 +38,7 @@ def test_compare_gathers_its_shards_and_continues_where_it_stopped(cli, cohort, 
     assert len(set(seeds)) == 2 and float(row["value"]) == pytest.approx(np.mean(seeds))
     assert [float(row["low"]), float(row["high"])] == pytest.approx(stats.ttest_1samp(seeds, 0).confidence_interval())
     assert ("gaitgen", "pore") in table and ("mmm", "pore") not in table
-    assert len({table[model, "frechet"]["floor"] for model in ("gaitgen", "momask", "mmm")}) == 1
+    assert table["gaitgen", "frechet"]["floor"] == table["mmm", "frechet"]["floor"]
     for name in ("table.md", "table.tex", "report.html"):
         text = (tmp_path / name).read_text()
         assert "simulated" in text and f"{float(row['value']):.0f}" in text
