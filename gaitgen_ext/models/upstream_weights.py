@@ -74,7 +74,7 @@ def _tokenizer(saved: Weights) -> Weights:
 
 def _classifiers(checkpoint: Mapping[str, Any]) -> Weights:
     """The release's classifier and adversary, where it saved them with attention pooling."""
-    weights = {}
+    weights: Weights = {}
     for entry, head in _HEADS.items():
         if "cls_selfatt.in_proj_weight" in (checkpoint.get(entry) or ()):
             weights |= _renamed(checkpoint[entry], ("^cls_selfatt", f"{head}.attention"), ("^model", f"{head}.out"))

@@ -52,14 +52,16 @@ class UpstreamRun(Run):
         self._gaps, self._any_prompt, self._embedded = gaps, any_prompt, 0
 
     def sample(self, labels: Sequence[str | float], frames: Sequence[int], seed: int = 0) -> Iterator[Walk]:
-        if not self._any_prompt:
-            return super().sample(labels, frames, seed)
-        known = {label_key(name) for name in self.labels.names}
-        prompts = {label_key(label): str(label) for label in labels}
-        added = {prompt: prompt for key, prompt in prompts.items() if key not in known}
-        self.labels = LabelSet.parse({"classes": self.labels.classes | added, "healthy": None}, "the prompts")
-        # All at once, since a later call may add classes.
-        return iter(list(super().sample(labels, frames, seed)))
+        if self._any_prompt:
+            known = {label_key(name) for name in self.labels.names}
+            prompts = {label_key(label): str(label) for label in labels}
+            added = {prompt: prompt for key, prompt in prompts.items() if key not in known}
+            self.labels = LabelSet.parse({"classes": self.labels.classes | added, "healthy": None}, "the prompts")
+        return super().sample(labels, frames, seed)
+
+    def _sample(self, batch: list[tuple[int, Any]], weights: dict[Any, np.ndarray], seed: int) -> Iterator[Walk]:
+        """A later request may have added classes since `weights` were made."""
+        return super()._sample(batch, {label: self.labels.weights(label) for label in weights}, seed)
 
     def _require_all_stages(self) -> None:
         if self._gaps:
@@ -88,7 +90,7 @@ def load_upstream(path: Path, device: str | None, overrides: Mapping[str, Any]) 
     """Open the tokenizer that `path` is, names or holds, with the transformers that were trained on it."""
     overrides, where = merge({}, overrides), choose_device(device)
     choices = Choices.parse(overrides.pop("upstream", {}), "upstream")
-    path = Path(path).resolve() if path.name in ("", "..") else path
+    path = path.resolve() if path.name in ("", "..") else path
     home = _find_tokenizer(path)
     release = upstream.from_release(upstream.read_options(home / "opt.txt"))
     labels = choices.labels or ("updrs" if release else LabelSet(classes={"a person walks": "a person walks"}))

@@ -11,6 +11,7 @@ import torch
 
 import gaitgen_ext as gg
 
+VQ = "vq/model/net_best_fid.tar"
 SIZES = {"tokenizer": {"width": 16, "code_dim": 8, "codes": 20, "layers": 3}}
 
 
@@ -49,11 +50,20 @@ def test_the_release_has_the_updrs_prompts(checkpoints, prompts):
 def test_momask_takes_any_prompt(checkpoints, prompts, cli, tmp_path):
     root = checkpoints()
     run = gg.load(root)
-    limp, hop, again = (run.generate(text)[0] for text in ("a person limps", "a person hops", "a person limps"))
+    pending = run.sample(["a person limps"], [80])
+    hop, again, limp = *run.generate("a person hops"), *run.generate("a person limps"), *pending
     assert np.array_equal(limp.features, again.features) and not np.array_equal(limp.features, hop.features)
     assert cli("generate", root, "--label", "a person hops", "--out", tmp_path / "walks")[0] == 0
     (saved,) = gg.load_dataset(tmp_path / "walks")
     assert saved.label == "a person hops" and np.array_equal(saved.features, hop.features)
+
+
+def test_the_release_s_single_stream_opens_as_momask_with_updrs(checkpoints, prompts):
+    root = checkpoints()
+    (root / "vq/opt.txt").write_text("down_t: 2\ndisentangled: False\nconditional: False")
+    edit(root / VQ, lambda state: state.update({"classifier.bias": torch.ones(4), "cls_selfatt.x": torch.ones(1)}))
+    run = gg.load(root)
+    assert (run.name, run.fps, run.generate(3)[0].label) == ("momask", 25, "3")
 
 
 def test_labels_and_rate_can_be_stated(checkpoints, prompts):
@@ -97,7 +107,6 @@ class Touch:
         return Path.touch, (self.path,)
 
 
-VQ = "vq/model/net_best_fid.tar"
 FAULTS = {
     "must lie beside it": lambda root: shutil.rmtree(root / "vq"),
     "std.npy: there is no such file": lambda root: (root / "vq/meta/std.npy").unlink(),
