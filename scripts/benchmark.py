@@ -13,7 +13,7 @@ from bench.work import ITEMS, SMALL, Job, Sizes
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import new_file, write_json
 
-FAST_SAMPLER: dict[str, Any] = {}
+FAST_SAMPLER = {"sampler.int8": True, "sampler.guided_steps": 2, "sampler.residual_guidance": 1}
 """The methods that change the output. The side `plain` does without them."""
 
 

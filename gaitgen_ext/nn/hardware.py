@@ -1,5 +1,7 @@
 """The device, the precision and the other processes."""
 
+import ctypes
+import platform
 from typing import Literal
 
 import numpy as np
@@ -10,14 +12,25 @@ from gaitgen_ext.core.errors import GaitError
 
 Precision = Literal["auto", "fp32", "bf16"]
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, or else a GPU if there is one."""
+    """The named device, or else a GPU if there is one, made ready for work."""
     gpus = torch.cuda.device_count()
     known = ["cpu", *(["cuda"] if gpus else []), *(f"cuda:{index}" for index in range(gpus))]
     if name is not None and str(name) not in known:
         raise GaitError(f"this machine has no device {str(name)!r}. Choose from: {', '.join(known)}")
+    _keep_freed_memory()
     return torch.device(name or ("cuda" if gpus else "cpu"))
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands a layer's freed activations back to the system, and the next faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 512 << 20)
 
 
 def uses_bf16(device: torch.device, precision: Precision) -> bool:

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 _ZERO = 128
+# Adding this to a float rounds it and leaves the integer in its lowest byte, several times faster than a cast.
+_ROUNDER = 2**23
 # Without VNNI, the processor adds pairs of products in 16 bits, which larger weights could overflow.
 _LARGEST_WEIGHT = 63
 
@@ -42,8 +44,7 @@ class Linear(nn.Linear):
             self._packed = packed, steps[:, 0], torch.zeros(len(steps), dtype=torch.int64)
         x = x.float()
         steps = _steps(x, _ZERO - 1)
-        # The way through int32 is vectorised, and the direct one is not.
-        levels = (x * (1 / steps)).add_(_ZERO + 0.5).int().byte()
+        levels = torch.addcmul(x.new_full(x.shape[1:], _ROUNDER + _ZERO), x, 1 / steps).view(torch.int32).byte()
         out = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, _ZERO, *self._packed, None, 1.0, 0, torch.float32, "none", [], ""
         )

@@ -89,6 +89,10 @@ class MaskTransformer(TokenModel):
         first = put(self.vocabulary.offsets[sequences.stream], self.device)
         confidence = put(np.where(free, 0, np.inf).astype(np.float32), self.device)
         schedule = sampler.masked(np.bincount(packing.owner, free))
+        # Walks of one label and length start alike, so one pass serves them all until the first draw.
+        starts = sequences.ids[:, 0].reshape(len(labels), -1) if packing.even else None
+        alike = starts is not None and (starts == starts[0]).all() and (labels == labels[0]).all()
+        copies, distinct = (len(labels), Packing(sequences.lengths[:1], self.device)) if alike else (1, packing)
         # Where the next step draws as many tokens again, nothing of a step is kept.
         for step in np.flatnonzero(np.diff(schedule, axis=0, append=-1).any(axis=1)):
             counts, (chance, order) = schedule[step], uniform[step]
@@ -98,8 +102,11 @@ class MaskTransformer(TokenModel):
             rows = ranked.flatten()[put(walk * packing.longest + place, self.device)]
             rows += put(packing.starts[walk], self.device)
             ids.index_fill_(0, rows, self.vocabulary.mask)
+            own = rows[: len(rows) // copies]
+            inputs = ids[: len(distinct.owner)], distinct, labels[: len(distinct.lengths)], own, stream[own]
             with in_int8(self.trunk, sampler.int8):
-                logits = self.logits(ids, packing, labels, rows, stream[rows], sampler.guidance_at(step))
+                logits = self.logits(*inputs, sampler.guidance_at(step)).expand(copies, -1, -1).flatten(0, 1)
+            copies, distinct = 1, packing
             drawn = draw(logits / sampler.temperature, chance[rows], sampler.top_k)
             ids[rows] = drawn + first[rows]
             gumbel = -torch.log(-torch.log(order[rows].clamp(min=1e-20)))

@@ -1,5 +1,7 @@
 """The residual transformer, which draws each further quantizer layer from the sum of those before it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -29,20 +31,22 @@ class ResidualTransformer(TokenModel):
     def _layer_tokens(self, layer: np.ndarray) -> Tensor:
         return self.layer(put(np.eye(self.layers, dtype=np.float32)[layer], self.device))
 
-    def _score(self, vectors: Tensor, tables: Tensor, layer: int, stream: int) -> Tensor:
+    def _score(self, vectors: Sequence[Tensor], layers: Sequence[int], stream: int) -> Tensor:
+        """Logits over one stream's codes, for the vectors of each of `layers` in turn."""
         span = self.vocabulary.span(stream)
-        table = tables[layer, span]
+        tables = (self.codes if self.config.frozen_codes else self.embeddings)[:, span]
         if self.config.frozen_codes:  # deep layers' codes are small
-            table = table / table.std().clamp(min=1e-8)
-        return F.linear(vectors, table, self.bias[layer, span])
+            tables = tables / tables.std(dim=(1, 2), keepdim=True).clamp(min=1e-8)
+        weights, biases = tables.unbind(), self.bias[:, span].unbind()
+        return torch.cat([F.linear(part, weights[j], biases[j]) for part, j in zip(vectors, layers, strict=True)])
 
     def logits(self, x: Tensor, sequences: Sequences, labels: Tensor, layer: int, scale: float) -> list[Tensor]:
         """Guided logits of `layer` for each stream's rows. `x` is the sum of the earlier layers' embeddings."""
         rows = [np.flatnonzero(sequences.stream == index) for index in range(len(self.vocabulary.sizes))]
         packing, extra = Packing(sequences.lengths, self.device), self._layer_tokens(np.full(len(labels), layer))
         hidden = self.guided(x, packing, labels, put(np.concatenate(rows), self.device), scale, extra)
-        parts, tables = guide(self.head(hidden), scale).split([len(part) for part in rows]), self.tables()
-        return [self._score(part, tables, layer, index) for index, part in enumerate(parts)]
+        parts = guide(self.head(hidden), scale).split([len(part) for part in rows])
+        return [self._score([part], [layer], index) for index, part in enumerate(parts)]
 
     def losses(self, batch: TokenBatch) -> dict[str, Tensor]:
         """The mean cross-entropy of one layer per walk, the early layers more often."""
@@ -50,29 +54,20 @@ class ResidualTransformer(TokenModel):
         layer = 1 + np.round((self.layers - 2) * (1 - np.cos(np.pi / 2 * u))).astype(np.int64)
         packing, labels, own = self.own_share(batch)
         ids, stream, target = batch.sequences.ids[own], batch.sequences.stream[own], layer[packing.owner]
-        tables = self.tables()
         earlier = np.arange(self.layers) < target[:, None]
         slots = (ids + np.arange(self.layers) * len(self.vocabulary))[earlier]
         bags = (put(array, self.device) for array in (slots, np.cumsum(target) - target))
-        x = F.embedding_bag(next(bags), tables.flatten(0, 1), next(bags), mode="sum")
-        groups = {
-            (int(j), index): np.flatnonzero((target == j) & (stream == index))
-            for j in np.unique(layer)
-            for index in range(len(self.vocabulary.sizes))
-        }
-        rows = put(np.concatenate(list(groups.values())), self.device)
-        vectors = self.head(self.hidden(x, packing, labels, rows, self._layer_tokens(layer)))
-        weight = processes() / np.count_nonzero(batch.sequences.stream != MARKER)
-        terms = [
-            self.cross_entropy(
-                self._score(part, tables, j, index),
-                ids[group, j] - self.vocabulary.offsets[index],
-                np.full(len(group), weight),
-            )
-            for ((j, index), group), part in zip(
-                groups.items(), vectors.split([*map(len, groups.values())]), strict=True
-            )
-        ]
+        x = F.embedding_bag(next(bags), self.tables().flatten(0, 1), next(bags), mode="sum")
+        layers, streams = np.unique(layer).tolist(), range(len(self.vocabulary.sizes))
+        groups = [[np.flatnonzero((stream == index) & (target == j)) for j in layers] for index in streams]
+        scored = [np.concatenate(group) for group in groups]
+        hidden = self.hidden(x, packing, labels, put(np.concatenate(scored), self.device), self._layer_tokens(layer))
+        vectors = self.head(hidden).split([len(rows) for rows in scored])
+        weight, terms = processes() / np.count_nonzero(batch.sequences.stream != MARKER), []
+        for index, rows in enumerate(scored):
+            logits = self._score(vectors[index].split([len(part) for part in groups[index]]), layers, index)
+            wanted = ids[rows, target[rows]] - self.vocabulary.offsets[index]
+            terms.append(self.cross_entropy(logits, wanted, np.full(len(rows), weight)))
         return {"tokens": torch.stack(terms).sum()}
 
     def sample(

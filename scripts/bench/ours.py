@@ -5,7 +5,6 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import nn
 
 from bench.work import CLASSES, WINDOW, Job, Work
@@ -15,7 +14,7 @@ from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.models.base import Model
 from gaitgen_ext.models.registry import load_config, model_class
 from gaitgen_ext.motion.features import WIDTH, to_features
-from gaitgen_ext.nn.hardware import uses_bf16
+from gaitgen_ext.nn.hardware import choose_device, uses_bf16
 from gaitgen_ext.nn.quantizer import ResidualQuantizer
 from gaitgen_ext.training.run import Run, RunInfo
 from gaitgen_ext.training.stepper import Stepper
@@ -58,7 +57,7 @@ def _model(job: Job) -> Model:
     for module in model.modules():
         if isinstance(module, ResidualQuantizer):
             module.codes.normal_()
-    return model.to(torch.device(job.device))
+    return model.to(choose_device(job.device))
 
 
 def _stepper(job: Job, model: Model) -> Stepper:

@@ -106,4 +106,6 @@ class _Counter(TorchDispatchMode):
         result = func(*args, **(kwargs or {}))
         if formula := self.formulas.get(func.overloadpacket):
             self.operations += formula(*args, **(kwargs or {}), out_val=result)
+        elif func.name().startswith("onednn::qlinear_pointwise"):
+            self.operations += 2 * args[0].shape[1] * result.numel()
         return result

@@ -83,12 +83,15 @@ def naive_sample(model, ids, stream, label, uniform, sampler):
     return ids
 
 
-@pytest.mark.parametrize(("lengths", "free"), [([3, 9, 5], 1), ([4, 4, 4], 1), ([8, 6, 7], 0.5)])
+@pytest.mark.parametrize(
+    ("lengths", "classes", "free"),
+    [([3, 9, 5], [0, 1, 0], 1), ([4, 4], [0, 1], 1), ([4, 4], [2, 2], 1), ([8, 8], [1, 1], 0.5)],
+)
 @pytest.mark.parametrize("options", [{"top_k": 9, "temperature": 0.7}, {"guided_steps": 3, "order_noise": 2}])
 @torch.no_grad()
-def test_the_sampler_is_the_naive_loop(device, lengths, free, options):
+def test_the_sampler_is_the_naive_loop(device, lengths, classes, free, options):
     model, sequences, sampler = build(CPU), walks(lengths, free), SamplerConfig(**options)
-    labels, uniform, cuts = torch.eye(3)[[0, 1, 0]], torch.rand(10, 2, len(sequences.ids)), sequences.lengths.tolist()
+    labels, uniform, cuts = torch.eye(3)[classes], torch.rand(10, 2, len(sequences.ids)), sequences.lengths.tolist()
     ids, streams = (torch.tensor(array).split(cuts) for array in (sequences.ids[:, 0], sequences.stream))
     each = zip(ids, streams, labels, uniform.split(cuts, dim=2), strict=True)
     wanted = torch.cat([naive_sample(model, *walk, sampler) for walk in each])
@@ -144,9 +147,12 @@ def test_mmm_corruption_rates():
     assert np.bincount(owner, weights) == pytest.approx(1 / 2000)
 
 
+@pytest.mark.parametrize("frozen", [False, True])
 @torch.no_grad()
-def test_the_residual_loss_scores_the_logits_that_sampling_uses(device):
-    model, sequences, labels = build(device, residual=True), walks([7]), np.eye(3, dtype=np.float32)[:1]
+def test_the_residual_loss_scores_the_logits_that_sampling_uses(device, frozen):
+    model = build(device, residual=True, frozen_codes=frozen)
+    model.take_codes([torch.randn(4, size, 8, device=device) for size in VOCABULARY.sizes.values()])
+    sequences, labels = walks([7]), np.eye(3, dtype=np.float32)[:1]
     ids, by_layer = put(sequences.ids, device), []
     targets = [ids[sequences.stream == stream] - VOCABULARY.offsets[stream] for stream in range(2)]
     for layer in (1, 2, 3):
