@@ -6,6 +6,7 @@ mistakes in arguments answer at once.
 
 import argparse
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -35,15 +36,42 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+class _Printer(logging.Handler):
+    """Prints above any progress bar. Work goes on when the reader of a pipe has left."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        try:
+            tqdm.write(self.format(record))
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _stop_printing()
+
+
+def _stop_printing() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
-    log, handler = logging.getLogger("gaitgen_ext"), logging.StreamHandler(sys.stdout)
+    log, handler = logging.getLogger("gaitgen_ext"), _Printer()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
         arguments.handler(arguments)
-    except (GaitError, OSError) as error:
-        print(f"gaitgen: error: {error}", file=sys.stderr)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        _stop_printing()
+        return 141
+    except (GaitError, OSError, MemoryError) as error:
+        print(f"gaitgen: error: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 1
+    except RuntimeError as error:
+        # PyTorch's errors for memory, on a GPU and on the CPU
+        if not any(words in str(error) for words in ("out of memory", "can't allocate memory")):
+            raise
+        print("gaitgen: error: out of memory. Use a smaller batch, model or request", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
         print(f"gaitgen: {str(stop) or 'interrupted'}", file=sys.stderr)

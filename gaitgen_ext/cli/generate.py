@@ -1,6 +1,7 @@
 """`gaitgen generate`, `mix` and `edit`."""
 
 import argparse
+import logging
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from gaitgen_ext.core.output import check_free
 if TYPE_CHECKING:
     from gaitgen_ext.data.walk import Walk
     from gaitgen_ext.training.run import Run
+
+log = logging.getLogger(__name__)
 
 _WALK = "a recording, or DATA/NAME for a dataset's walk"
 
@@ -34,7 +37,9 @@ def register(commands: options.Commands) -> None:
     edit.add_argument("--walk", required=True, metavar="WALK", help=_WALK)
     change = edit.add_mutually_exclusive_group(required=True)
     change.add_argument("--label", help="keep the motion, and generate this class's or severity's pathology")
-    change.add_argument("--frames", type=int, nargs=2, metavar=("START", "STOP"), help="generate this range anew")
+    change.add_argument(
+        "--frames", type=int, nargs=2, metavar=("START", "STOP"), help="generate frames START to STOP - 1 anew"
+    )
     for parser in (generate, edit):
         options.add_seed(parser)
     for parser in (generate, mix, edit):
@@ -61,7 +66,7 @@ def _write(arguments: argparse.Namespace, run: "Run", walks: Iterable["Walk"]) -
         from gaitgen_ext.data.dataset import write_dataset
 
         written = write_dataset(arguments.out, walks, run.labels, simulated=run.simulated)
-        print(f"wrote {len(written)} synthetic walk{'s' * (len(written) > 1)} to {arguments.out}")
+        log.info("wrote %d synthetic walk%s to %s", len(written), "s" * (len(written) > 1), arguments.out)
 
 
 def _generate(arguments: argparse.Namespace) -> None:
@@ -94,7 +99,8 @@ def _edit(arguments: argparse.Namespace) -> None:
     walk = read_walk(arguments.walk, rate=run.fps)
     if arguments.frames:
         edited = run.regenerate(walk, arguments.frames[0], arguments.frames[1], arguments.seed)
-        print("frames {} to {} were generated anew".format(*edited.notes["frames"]))
+        start, stop = edited.notes["frames"]
+        log.info("frames %d to %d were generated anew, which are whole tokens", start, stop - 1)
     else:
         edited = run.relabel(walk, arguments.label, arguments.seed)
     _write(arguments, run, [edited])

@@ -9,6 +9,10 @@ FRAMES = 200_000
 CLASSES = 256
 WALKS = 1_000_000
 """One dataset or one request."""
+WEIGHTS = 1_000_000_000
+TENSORS = 20_000
+"""One model. The largest preset has a quarter of that many weights."""
+BATCH = 65_536
 MIN_FRAMES = 30
 """A shorter walk holds less than a stride."""
 

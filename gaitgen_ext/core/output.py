@@ -1,6 +1,7 @@
 """Writing that never overwrites a user's files and never leaves half a result."""
 
 import csv
+import errno
 import json
 import os
 import re
@@ -26,17 +27,29 @@ def check_free(path: PathLike) -> Path:
 
 
 @contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Name `path` when a write fails. The system's error for a full disk names no file, or only a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None):  # NumPy's short writes have no number
+            raise
+        raise GaitError(f"{path} cannot be written: {error.strerror or error}. Earlier files are intact") from error
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` in one step, and only if the block succeeds."""
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
-        yield scratch
-        if scratch.is_file():
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
-        scratch.replace(path)
+        with writing(path):
+            yield scratch
+            if scratch.is_file():
+                with scratch.open("rb+") as file:
+                    os.fsync(file.fileno())
+            scratch.replace(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.unlink(missing_ok=True)
@@ -64,7 +77,8 @@ def new_folder(path: PathLike) -> Iterator[Path]:
     scratch = path / f".partial-{os.getpid()}"
     scratch.mkdir()
     try:
-        yield scratch
+        with writing(path):
+            yield scratch
         for entry in scratch.iterdir():
             entry.rename(path / entry.name)
     finally:

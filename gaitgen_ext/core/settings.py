@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.output import PathLike
+
+_ALIASED_VALUES = 10_000
+_KEY_PARTS = 32
 
 
 class Settings(BaseModel):
@@ -41,13 +45,38 @@ class Settings(BaseModel):
 def read_mapping(path: PathLike) -> dict[str, Any]:
     """The mapping in a JSON or YAML file. Only plain data is built."""
     path = Path(path)
+    if not path.is_file():
+        raise GaitError(f"{path} is missing")
     limits.check(path.stat().st_size, limits.FILE_BYTES, f"bytes in {path}")
     try:
-        content = (json.loads if path.suffix == ".json" else yaml.safe_load)(path.read_bytes())
+        content = (json.loads if path.suffix == ".json" else _load_yaml)(path.read_bytes())
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         raise GaitError(f"{path} cannot be parsed: {' '.join(str(error).split())}") from None
     if not isinstance(content, dict):
         raise GaitError(f"{path} must hold `key: value` pairs")
+    return content
+
+
+def _load_yaml(content: bytes) -> Any:
+    """A few nested aliases can stand for billions of values, so these are counted before any is built."""
+    loader = yaml.SafeLoader(content)
+    if (root := loader.get_single_node()) is None:
+        return None
+    nodes = [root]
+    for node in nodes:
+        limits.check(len(nodes), len(content) + _ALIASED_VALUES, "values once its aliases are expanded")
+        if isinstance(node, yaml.CollectionNode):
+            nodes.extend(chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value)
+    return loader.construct_document(root)
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any]:
+    """The mapping in a file whose `format_version` must be `version`."""
+    content = read_mapping(path)
+    if not isinstance(found := content.get("format_version"), int):
+        raise GaitError(f"{path} is damaged: it has no format_version")
+    if found != version:
+        raise GaitError(f"{path} has format {found}, and this gaitgen-ext reads format {version}. Upgrade it")
     return content
 
 
@@ -69,6 +98,7 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     """`base` with `changes` applied at any depth. A key may be dotted, as in `tokenizer.width`."""
     merged = dict(base)
     for key, value in changes.items():
+        limits.check(str(key).count(".") + 1, _KEY_PARTS, f"parts in the key {str(key)[:40]}...")
         head, _, rest = str(key).partition(".")
         value = {rest: value} if rest else value
         if isinstance(value, Mapping):

@@ -1,6 +1,7 @@
 """The walks that a run trains on, kept on disk and read a window at a time."""
 
 import hashlib
+import logging
 import os
 import tempfile
 import weakref
@@ -16,6 +17,8 @@ from gaitgen_ext.data.statistics import Moments
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.motion.features import WIDTH, HipOrder, mirrored
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 _FRAMES_PER_BATCH = 4096
 _CLIP = np.dtype([("start", int), ("frames", int), ("label", int), ("person", int)])
@@ -24,11 +27,14 @@ _CLIP = np.dtype([("start", int), ("frames", int), ("label", int), ("person", in
 class Corpus:
     """Labelled clips in one unnamed scratch file. Mirror images are added where the label set allows them."""
 
-    def __init__(self, walks: Iterable[Walk], labels: LabelSet, hip_order: HipOrder, scratch: Path) -> None:
+    def __init__(
+        self, walks: Iterable[Walk], labels: LabelSet, hip_order: HipOrder, scratch: Path, role: str = "training"
+    ) -> None:
         self.classes, self.moments = len(labels.classes), Moments()
+        self._labels, self._role, self._reported = labels, role, set[int]()
         self.mean, self.std = np.zeros(WIDTH, np.float32), np.ones(WIDTH, np.float32)
         self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (it lives as long as the corpus)
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, self._file.raw.close)  # without a flush, which a full disk would fail again
         people: dict[tuple[str | None, bool], int] = {}
         clips, start, digest = [], 0, hashlib.sha256()
         for walk in walks:
@@ -75,12 +81,29 @@ class Corpus:
         is dropped or padded. The first and last window of a clip are `edges` + 1 times as likely as any other.
         """
         lengths = self.clips["frames"]
+        self._report_short(frames)
         chances, short = self.chances(np.maximum(lengths - frames, 0) + 1 + 2 * edges, balance), lengths < frames
         chances = chances * (short == (rng.random() < chances[short].sum()))
         indices = rng.choice(len(self), count, p=chances / chances.sum())
         frames = min(frames, lengths[indices].min() // multiple * multiple)
         last = lengths[indices] - frames
         return indices, rng.integers(-edges, last + edges + 1).clip(0, last), frames
+
+    def _report_short(self, window: int) -> None:
+        if window in self._reported:
+            return
+        self._reported.add(window)
+        label, copies = self.clips["label"], 1 + self._labels.mirror
+        short, total = (
+            np.bincount(of, minlength=self.classes) // copies for of in (label[self.clips["frames"] < window], label)
+        )
+        if short.any():
+            counts = ", ".join(
+                f"{name}: {n} of {m}" for name, n, m in zip(self._labels.names, short, total, strict=True) if n
+            )
+            log.info(
+                "%s walks under the window of %d frames are used in shorter windows (%s)", self._role, window, counts
+            )
 
 
 def by_length(run: Callable[[list[int]], Iterable[T]], frames: Sequence[int]) -> list[T]:

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, Literal, Self, overload
 
 import numpy as np
+from pydantic import Field, PositiveFloat
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.output import PathLike, new_folder, unescape, write_csv, write_json
-from gaitgen_ext.core.settings import Settings, read_mapping
+from gaitgen_ext.core.settings import Settings, read_versioned
 from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.statistics import Moments
 from gaitgen_ext.data.walk import Walk
@@ -31,21 +32,21 @@ def safe_name(text: str) -> str:
 
 
 class _Details(Settings):
-    frames: int
+    frames: int = Field(gt=0, le=limits.FRAMES)
     synthetic: bool = False
-    scale: float = 1.0
+    scale: PositiveFloat = 1.0
     notes: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
 
 
 class _Header(Settings):
     format_version: int
-    fps: float
+    fps: PositiveFloat
     hip_order: HipOrder
     source: Source
     synthetic: bool
     simulated: bool
     labels: LabelSet
-    walks: dict[str, _Details]
+    walks: dict[str, _Details] = Field(max_length=limits.WALKS)
 
 
 @dataclass(frozen=True)
@@ -131,11 +132,11 @@ def load_dataset(path: PathLike | Dataset) -> Dataset:
     root = Path(path)
     if not (root / "dataset.json").is_file():
         raise GaitError(f"{root} is not a dataset: it has no dataset.json. Make one with `gaitgen prepare`")
-    content = read_mapping(root / "dataset.json")
-    if content.get("format_version") != FORMAT_VERSION:
-        raise GaitError(f"{root} has dataset format {content.get('format_version')}; upgrade gaitgen-ext to open it")
-    header = _Header.parse(content, root / "dataset.json")
+    header = _Header.parse(read_versioned(root / "dataset.json", FORMAT_VERSION), root / "dataset.json")
     table = root / "labels.csv"
+    if not table.is_file():
+        raise GaitError(f"{table} is missing")
+    limits.check(table.stat().st_size, limits.FILE_BYTES, f"bytes in {table}")
     try:
         with table.open(newline="", encoding="utf-8-sig") as file:
             rows = [[unescape(cell) for cell in row] for row in csv.reader(file) if any(row)]
@@ -157,7 +158,11 @@ def _record(header: _Header, name: str, participant: str, label: str, split: str
 
 def _check_records(records: Iterable[Record]) -> None:
     homes: dict[str, str] = {}
+    names: set[str] = set()
     for record in records:
+        if record.name in names:
+            raise GaitError(f"{record.name!r} is listed twice")
+        names.add(record.name)
         if record.split not in SPLITS:
             raise unknown("split", record.split, SPLITS)
         if record.participant and (home := homes.setdefault(record.participant, record.split)) != record.split:
@@ -179,6 +184,7 @@ def write_dataset(
         for folder in ("new_joint_vecs", "new_joints", "texts"):
             (root / folder).mkdir()
         for walk in walks:
+            walk.check()
             first = first or walk
             walk = walk.with_hip_order(first.hip_order)
             if walk.fps != first.fps:
@@ -190,8 +196,13 @@ def write_dataset(
             _write_walk(root, walk, labels.classes.get(label, "a person walks"))
             moments["train" if walk.split == "train" else "other"].add(walk.features)
             rows[walk.name.casefold()] = (walk.name, walk.participant or "", label, walk.split)
-            known = _Details(frames=len(walk.features), synthetic=walk.synthetic, scale=walk.scale, notes=walk.notes)
-            details[walk.name] = known.model_dump(exclude_defaults=True)
+            known = {
+                "frames": len(walk.features),
+                "synthetic": walk.synthetic,
+                "scale": walk.scale,
+                "notes": walk.notes,
+            }
+            details[walk.name] = _Details.parse(known, walk.name).model_dump(exclude_defaults=True)
         if first is None:
             raise GaitError(f"there are no walks to write to {out}")
         mean, std = (moments["train"] if moments["train"].frames else moments["other"]).mean_and_std()
@@ -217,8 +228,6 @@ def write_dataset(
 
 
 def _write_walk(root: Path, walk: Walk, prompt: str) -> None:
-    if walk.features.shape[1:] != (WIDTH,) or not np.isfinite(walk.features).all():
-        raise GaitError(f"{walk.name}: features must be finite and of the shape (frames, {WIDTH})")
     np.save(root / "new_joint_vecs" / f"{walk.name}.npy", walk.features.astype(np.float32, copy=False))
     np.save(root / "new_joints" / f"{walk.name}.npy", walk.joints)
     # HumanML3D's caption line: text, tagged words, and a time range in which 0 to 0 means the whole clip.

@@ -40,8 +40,10 @@ class LabelSet(Settings):
         if not isinstance(given, dict) or not isinstance(given.get("classes"), list | dict):
             return given
         listed = given["classes"]
-        prompts = listed if isinstance(listed, dict) else {}
-        classes = {str(name): prompts.get(name) or f"{str(name).replace('_', ' ')} gait" for name in listed}
+        prompts = listed.items() if isinstance(listed, dict) else [(name, None) for name in listed]
+        if odd := [name for name, _ in prompts if isinstance(name, bool) or not isinstance(name, str | int | float)]:
+            raise GaitError(f"a class name reads as {odd[0]!r}. Put it in quotes")
+        classes = {str(name): prompt or f"{str(name).replace('_', ' ')} gait" for name, prompt in prompts}
         healthy = next((name for name in classes if label_key(name) in _HEALTHY_NAMES), None)
         return {"healthy": healthy, **given, "classes": classes}
 

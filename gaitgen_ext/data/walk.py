@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.motion import features as ft
 from gaitgen_ext.motion.skeleton import body_scale
 
@@ -39,6 +40,11 @@ class Walk:
     def joints(self) -> np.ndarray:
         """(frames, 22, 3), float32: metres, y up, starting at the origin towards +z."""
         return ft.to_joints(self.features)
+
+    def check(self) -> None:
+        """Refuse features that are no walk's."""
+        if self.features.shape[1:] != (ft.WIDTH,) or not len(self.features) or not np.isfinite(self.features).all():
+            raise GaitError(f"{self.name}: features must be finite and of the shape (frames, {ft.WIDTH})")
 
     def with_hip_order(self, hip_order: ft.HipOrder) -> Self:
         """The same motion, encoded with the given hip order."""

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.data.batching import Corpus, by_length
@@ -22,6 +23,7 @@ from gaitgen_ext.nn.vocabulary import Tokens
 
 Streams = dict[str, np.ndarray]
 """One walk's latents (steps, channels): "motion", and "pathology" if the model separates the two."""
+_Decay = Annotated[float, Field(gt=0, lt=1)]
 
 
 class StageConfig(Settings):
@@ -30,13 +32,13 @@ class StageConfig(Settings):
     """The length where `steps` is not given."""
     share: PositiveFloat = 1
     """The stage's part of `--minutes`, relative to the other stages'."""
-    batch: PositiveInt = 64
+    batch: int = Field(default=64, gt=0, le=limits.BATCH)
     """Per process."""
     balance: float = Field(default=0, ge=0, le=1)
     """At 1 every class fills the same share of the batches, at 0 its share of the data."""
     optimizer: Literal["adamw", "schedule_free"] = "adamw"
     lr: PositiveFloat = 2e-4
-    betas: tuple[NonNegativeFloat, NonNegativeFloat] = (0.9, 0.99)
+    betas: tuple[_Decay, _Decay] = (0.9, 0.99)
     weight_decay: NonNegativeFloat = 0
     warmup: NonNegativeInt = 0
     """Steps, and at most a tenth of the stage."""
@@ -72,7 +74,7 @@ class DataSpec:
 
 @dataclass(frozen=True)
 class Step:
-    """One training step. Draw `batch` examples with `rng`, which all processes share, and compute on `share` of them."""
+    """One training step. Draw `batch` examples with `rng`, which all processes share, and compute on their `share`."""
 
     rng: np.random.Generator
     batch: int
@@ -96,6 +98,8 @@ class Stage:
     """Called when the stage starts, on the training walks and again on the validation walks."""
     rates: dict[str, float] = field(default_factory=dict)
     """Factors on the learning rate, by the name of a child of `part`. The default is 1."""
+    needs: tuple[str, ...] = ()
+    """The parts that must be trained before it, besides the model's first part, which all others need."""
 
 
 class Model(nn.Module, ABC):

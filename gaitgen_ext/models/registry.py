@@ -1,14 +1,19 @@
-"""Finding a model by name, and its config by preset."""
+"""Finding a model by name and its config by preset, and building it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch.overrides import TorchFunctionMode
+
+from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.core.plugins import load_plugin
 from gaitgen_ext.core.settings import find_yaml, merge, read_mapping
-from gaitgen_ext.models.base import Model, ModelConfig
+from gaitgen_ext.models.base import DataSpec, Model, ModelConfig
 
 
 def model_class(name: str) -> type[Model]:
@@ -38,3 +43,25 @@ def _with_bases(path: Path, presets: Path, children: tuple[Path, ...]) -> dict[s
     beside = path.parent / str(base)
     parent = beside if beside.is_file() else find_yaml(str(base), presets, f"base in {path}:")
     return merge(_with_bases(parent, presets, (*children, path.resolve())), content)
+
+
+def build_model(config: ModelConfig, spec: DataSpec) -> Model:
+    """The untrained model, on the CPU. Its weights follow from the config's seed alone."""
+    cls = model_class(config.model)
+    with torch.random.fork_rng(devices=[]), _SizeLimit():
+        torch.default_generator.manual_seed(config.seed)
+        return cls(config, spec)
+
+
+class _SizeLimit(TorchFunctionMode):
+    """Counts each new tensor before it is allocated, since a config can ask for any size."""
+
+    tensors = weights = 0
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.empty, torch.zeros, torch.ones, torch.randn) and args:
+            self.tensors += 1
+            self.weights += math.prod(args[0] if isinstance(args[0], Sequence) else args)
+            limits.check(self.tensors, limits.TENSORS, "or more tensors in the config's model")
+            limits.check(self.weights, limits.WEIGHTS, "or more weights in the config's model")
+        return func(*args, **(kwargs or {}))

@@ -1,14 +1,19 @@
 """What a transformer is told about the label: one vector per class, and one per word of its prompt."""
 
+import logging
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 import torch
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from gaitgen_ext.core.errors import GaitError, require
 from gaitgen_ext.core.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _ALTERNATIVE = "Or pass --conditioner table, which learns one vector per class and needs no download."
 
@@ -17,9 +22,9 @@ class ConditionerConfig(Settings):
     name: str = "table"
     encoder: str | None = None
     """A model on Hugging Face or a folder, for the conditioners that embed text. None is the conditioner's own."""
-    dim: int | None = None
-    words: int | None = None
-    """The vectors' size and their number per prompt. Training fills both in, so that a run loads without the encoder."""
+    dim: PositiveInt | None = None
+    words: NonNegativeInt | None = None
+    """The vectors' size and their number per prompt. Training fills both in, so a run loads without the encoder."""
 
     def sized(self, vectors: Tensor) -> Self:
         return self.model_copy(update={"dim": vectors.shape[2], "words": vectors.shape[1] - 1})
@@ -32,7 +37,8 @@ class Conditioner(nn.Module):
 
     def __init__(self, config: ConditionerConfig, classes: int) -> None:
         super().__init__()
-        assert config.dim is not None and config.words is not None
+        if config.dim is None or config.words is None:
+            raise GaitError("the config lacks conditioner.dim or conditioner.words, which training fills in")
         self.vectors = nn.Parameter(torch.zeros(classes, 1 + config.words, config.dim), requires_grad=self.learned)
 
     @classmethod
@@ -81,12 +87,36 @@ class TextConditioner(Conditioner):
 
 @cache
 def _load_encoder(name: str, architecture: str) -> tuple[Any, Any]:
+    """From a folder or from Hugging Face's cache, and only otherwise from the network."""
     transformers = require("transformers", "clip", _ALTERNATIVE)
+    kind, verbosity = getattr(transformers, architecture), transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # or it lists every tensor of CLIP's image half as unused
     try:
-        model = getattr(transformers, architecture).from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
+        try:
+            return _read_encoder(kind, transformers.AutoTokenizer, name, local=True)
+        except OSError:
+            if Path(name).exists():
+                raise
+        import huggingface_hub as hub
+
+        log.info("downloading the text encoder %s", name)
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"))  # fails at once, where a download would retry
+        return _read_encoder(kind, transformers.AutoTokenizer, name, local=False)
+    except Exception as error:  # the hub, its HTTP client and the file readers share no base class
+        cause = (str(error).strip() or repr(error)).splitlines()[0]
         hint = "Name a folder that holds it with --set conditioner.encoder=FOLDER."
         raise GaitError(f"the text encoder {name!r} cannot be loaded ({cause}). {hint} {_ALTERNATIVE}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+def _read_encoder(kind: Any, tokenizers: Any, name: str, local: bool) -> tuple[Any, Any]:
+    """`transformers` makes up the weights and the vocabulary that it does not find, so both are checked."""
+    options = {"local_files_only": local, "trust_remote_code": False}
+    model, report = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **options)
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise GaitError(f"it has no weights for {missing[0]}")
+    tokenizer = tokenizers.from_pretrained(name, **options)
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise FileNotFoundError("it has no tokenizer files")
     return tokenizer, model.eval().requires_grad_(False)

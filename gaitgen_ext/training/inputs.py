@@ -11,6 +11,7 @@ from typing import Any
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.output import writing
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.models.base import ModelConfig
@@ -18,6 +19,9 @@ from gaitgen_ext.motion.features import CONTACTS, POSITIONS
 from gaitgen_ext.training.run import RunInfo, hash_participant
 
 log = logging.getLogger(__name__)
+
+_FEWEST_FRAMES = limits.MIN_FRAMES - 1
+"""Features are one frame shorter than their recording."""
 
 
 def check_inputs(data: Dataset, healthy: Dataset | None) -> None:
@@ -33,7 +37,7 @@ def check_inputs(data: Dataset, healthy: Dataset | None) -> None:
     if empty := [name for name in data.labels.names if not counts[name]]:
         raise GaitError(f"{data.root}: the class {empty[0]!r} has no training walk")
     for record in (*records, *(healthy.records if healthy else ())):
-        if record.frames < limits.MIN_FRAMES - 1:
+        if record.frames < _FEWEST_FRAMES:
             raise GaitError(f"{data.root}: {record.name} has {record.frames} frames, too few to train on")
     if healthy is not None:
         if data.labels.healthy is None:
@@ -70,12 +74,16 @@ def gather(
 ) -> Inputs:
     """Weights that come from a `source` run keep its normalisation and hip order."""
     labels, hip_order = data.labels, source.hip_order if source else data.hip_order
-    train, validation = data.split("train"), data.split("val").where(lambda record: record.label is not None)
+    train, validation = data.split("train"), data.split("val")
+    usable = validation.where(lambda record: record.label is not None and record.frames >= _FEWEST_FRAMES)
+    if len(usable) < len(validation):
+        log.info("%d validation walks are unlabelled or too short for the curves", len(validation) - len(usable))
 
     corpus = partial(Corpus, labels=labels, hip_order=hip_order, scratch=scratch)
-    own = corpus(train)
     extra = (replace(walk, label=labels.healthy) for walk in healthy or ())
-    corpora = own, corpus(chain(train, extra)) if healthy else own, corpus(validation)
+    with writing(f"the scratch copy of the walks in {scratch}"):
+        own = corpus(train)
+        corpora = own, corpus(chain(train, extra)) if healthy else own, corpus(usable, role="validation")
     mean, std = (source.spec.mean, source.spec.std) if source else own.moments.mean_and_std()
     if not source:
         std[: POSITIONS.start] /= config.root_weight

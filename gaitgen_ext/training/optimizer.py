@@ -73,5 +73,5 @@ class Optimizer:
         state: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for name, tensor in tensors.items():
             index, _, key = name.partition(".")
-            state[int(index)][key] = tensor
+            state[int(index)][key] = tensor.clone()  # or it would stay mapped to a file that is soon replaced
         self.inner.load_state_dict({"state": state, "param_groups": groups})

@@ -1,6 +1,6 @@
 """Turning a request into the config of a run, and holding a resumed run to it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -36,13 +36,13 @@ def resolve_config(
     changes = merge({}, {key: value for key, value in flags.items() if value is not None})
     config = load_config(model, preset, merge(changes, overrides or {}))
     load_plugin("conditioner", config.conditioner.name)
-    if steps is None:
-        return config
-    return changed(with_steps(config, steps), overrides or {})
+    return config if steps is None else with_steps(config, steps, overrides)
 
 
-def with_steps(config: ModelConfig, steps: int | None) -> ModelConfig:
-    return changed(config, {"stages": {name: {"steps": steps} for name, stage in config.stages.items() if stage}})
+def with_steps(config: ModelConfig, steps: int | None, overrides: Mapping[str, Any] | None) -> ModelConfig:
+    """Every stage at `steps`, but for those whose steps the `overrides` give."""
+    every = {"stages": {name: {"steps": steps} for name, stage in config.stages.items() if stage}}
+    return changed(config, merge(every, overrides or {}))
 
 
 def changed(config: ModelConfig, changes: Mapping[str, Any]) -> ModelConfig:
@@ -55,10 +55,14 @@ def embed_prompts(config: ModelConfig, labels: LabelSet) -> Tensor:
         return conditioner.embed(list(labels.classes.values()), config.conditioner.encoder)
 
 
-def set_prompts(model: Model, vectors: Tensor) -> None:
-    for module in model.modules():
-        if isinstance(module, Conditioner):
-            module.vectors.data.copy_(vectors)
+def set_prompts(model: Model, parts: Collection[str], embed: Callable[[], Tensor]) -> None:
+    """`embed` is called only if one of the `parts` has a conditioner."""
+    for part in parts:
+        for module in getattr(model, part).modules():
+            if isinstance(module, Conditioner):
+                if len(embed().unique(dim=0)) < len(embed()):
+                    raise GaitError("the conditioner cannot tell two classes' prompts apart. Give each its own words")
+                module.vectors.data.copy_(embed())
 
 
 def sections(config: ModelConfig, stages: Sequence[Stage]) -> dict[str, Any]:
@@ -68,12 +72,11 @@ def sections(config: ModelConfig, stages: Sequence[Stage]) -> dict[str, Any]:
     return {**parts, "stages": {stage.name: content["stages"].get(stage.name) for stage in stages}}
 
 
-def describe_request(model: Model, parts: Collection[str], data: Mapping[str, Any], call: Mapping[str, Any]) -> Request:
-    """What a call of `train` asks for: in general, and for each of the `parts` that it trains."""
-    stages = model.stages()
-    owned = sections(model.config, stages)
+def describe_request(model: Model, calls: Mapping[str, Mapping[str, Any]], data: Mapping[str, Any]) -> Request:
+    """What a call of `train` asks for: in general, and for each part in `calls`, which holds the other arguments."""
+    owned = sections(model.config, model.stages())
     general = {key: value for key, value in model.config.model_dump(mode="json").items() if key not in owned}
-    by_part = {part: {**sections(model.config, stages_of(model, [part])), **call} for part in parts}
+    by_part = {part: {**sections(model.config, stages_of(model, [part])), **call} for part, call in calls.items()}
     return {"": {**general, "data": dict(data)}, **by_part}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
@@ -37,8 +37,8 @@ class RunInfo(Settings):
     simulated: bool = False
     participants: dict[str, list[str]] = {}  # noqa: RUF012 (pydantic copies defaults)
     """For each salt, the hashes of the people trained on. A warm start inherits those of its source."""
-    mean: list[float]
-    std: list[PositiveFloat]
+    mean: list[float] = Field(min_length=ft.WIDTH, max_length=ft.WIDTH)
+    std: list[PositiveFloat] = Field(min_length=ft.WIDTH, max_length=ft.WIDTH)
 
     @property
     def spec(self) -> DataSpec:
@@ -97,6 +97,8 @@ class Run:
         self._require_all_stages()
         limits.check(len(labels), limits.WALKS, "walks in one request")
         limits.check(max(frames, default=0), limits.FRAMES, "frames in one walk")
+        if len(labels) != len(frames) or min(frames, default=2) < 2 or seed < 0:
+            raise GaitError("each label needs a length of at least 2 frames, and the seed must not be negative")
         weights = {label: self.labels.weights(label) for label in set(labels)}
         requests = enumerate(zip(labels, frames, strict=True))
         size = max(1, min(_WALKS_AT_ONCE[self.model.device.type], limits.FRAMES // max(frames, default=1)))
@@ -142,7 +144,7 @@ class Run:
         return [self._walk(features[: one.frames], one.name, one.label) for one, features in decoded]
 
     def mix(self, motion: Walk, pathology: Walk, alpha: float = 1.0) -> Walk:
-        """Mix-and-Match: the first walk's motion and length, with `alpha` times the second's pathology and its label."""
+        """Mix-and-Match: one walk's motion and length, with another's label and `alpha` times its pathology."""
         return self.mix_all([motion], [pathology], alpha)[0]
 
     def mix_all(
@@ -174,7 +176,7 @@ class Run:
         return self._labelled(self._complete(tokens, label, seed)[: latents.frames], label, f"{walk.name}_as_")
 
     def regenerate(self, walk: Walk, start: int, stop: int, seed: int = 0) -> Walk:
-        """The walk with frames `start` to `stop` - 1 drawn anew. notes["frames"] is that range widened to whole tokens."""
+        """The walk with frames `start` to `stop` - 1 drawn anew. notes["frames"] is that range in whole tokens."""
         if not 0 <= start < stop <= len(walk.features):
             raise GaitError(f"frames {start} to {stop} are not a range within the {len(walk.features)} of {walk.name}")
         latents, size = self.encode(walk), self.frames_per_token
@@ -200,8 +202,7 @@ class Run:
         """The model's input: whole tokens, the last frame repeated if need be."""
         if not math.isclose(walk.fps, self.fps, rel_tol=0.01):
             raise GaitError(f"{walk.name} has {walk.fps:g} fps, the run {self.fps:g}. Prepare it with --resample")
-        if walk.features.shape[1:] != (ft.WIDTH,) or len(walk.features) < 2 or not np.isfinite(walk.features).all():
-            raise GaitError(f"{walk.name}: features must be finite and of the shape (frames, {ft.WIDTH})")
+        walk.check()
         features = ((walk.with_hip_order(self.hip_order).features - self.mean) / self.std)[:, : self.model.columns]
         return np.pad(features.astype(np.float32), ((0, -len(features) % self.frames_per_token), (0, 0)), "edge")
 
@@ -224,6 +225,8 @@ class Run:
         return replace(walk, notes={"severity": float(label)}) if between else walk
 
     def _walk(self, normalised: np.ndarray, name: str, label: str | None) -> Walk:
+        if not np.isfinite(normalised).all():
+            raise GaitError(f"{name} decodes to NaN or infinity: alpha or the latents are far out of range")
         features = normalised * self.std[: self.model.columns] + self.mean[: self.model.columns]
         features = features if self.model.columns == ft.WIDTH else ft.complete(features)
         return Walk(safe_name(name), features, self.fps, label, hip_order=self.hip_order, synthetic=True)

@@ -8,13 +8,13 @@ from collections.abc import Collection
 import torch
 
 from gaitgen_ext.core.errors import GaitError
-from gaitgen_ext.models.base import Model, StageConfig
+from gaitgen_ext.models.base import Model, Stage, StageConfig
 from gaitgen_ext.nn.hardware import processes, rank, sum_across, uses_bf16
 from gaitgen_ext.training import plan
 from gaitgen_ext.training.inputs import Inputs
-from gaitgen_ext.training.loop import StageLoop
+from gaitgen_ext.training.loop import StageLoop, stop_requests
 from gaitgen_ext.training.stepper import Stepper
-from gaitgen_ext.training.store import RunFolder, load_weights, read_notes, read_tensors
+from gaitgen_ext.training.store import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -28,20 +28,24 @@ class Stages:
     ) -> None:
         """Load what the folder has finished. The `given` stages need no training, and only `parts` are trained."""
         self.model, self.folder, self.inputs = model, folder, inputs
-        self.finished: dict[str, float] = read_notes(folder.weights).get("finished", {})
-        self.resumed = folder.weights.exists() or folder.checkpoint.exists()
-        if self.finished:
-            load_weights(model, self.finished, read_tensors(folder.weights), folder.weights)
-        self.finished = dict.fromkeys(given, 0.0) | self.finished
-        self.checkpoint = read_notes(folder.checkpoint)
+        self.resumed = folder.started
+        self.finished = dict.fromkeys(given, 0.0) | (folder.read_weights(model) if folder.weights.exists() else {})
+        checkpoint = folder.read_progress()
+        self.ongoing = checkpoint if checkpoint and checkpoint["stage"] not in self.finished else {}
         planned = model.planned_stages()
         self.first, self.chosen = planned[0], [stage for stage in planned if stage.part in parts]
-        left = [stage for stage in planned if stage.name not in self.finished]
-        self.left = [stage for stage in left if stage.part in parts]
-        if self.left != left[: len(self.left)]:
-            raise GaitError(f"{folder.path}: the stage {left[0].name} must be trained before {self.left[-1].name}")
+        self.left = [stage for stage in self.chosen if stage.name not in self.finished]
+        self._check_order([stage for stage in planned if stage.name not in self.finished and stage.part not in parts])
+        # There is one checkpoint, so the stage that it belongs to goes first.
+        self.left.sort(key=lambda stage: stage.name != self.ongoing.get("stage"))
         for corpus in (inputs.own, inputs.with_extra, inputs.validation):
             corpus.normalise(model.spec.mean[: model.columns], model.spec.std[: model.columns])
+
+    def _check_order(self, put_off: list[Stage]) -> None:
+        for stage in self.left:
+            for other in put_off:
+                if other.part in (self.first.part, *stage.needs) or other.name == self.ongoing.get("stage"):
+                    raise GaitError(f"{self.folder.path}: the stage {other.name} must be trained before {stage.name}")
 
     def _settings(self, name: str) -> StageConfig:
         settings = self.model.config.stages[name]
@@ -50,26 +54,36 @@ class Stages:
 
     def run(self, minutes: float | None, started: float) -> None:
         """`started` is when the call began, by `time.monotonic`."""
-        ongoing = self.checkpoint if self.checkpoint.get("stage") not in self.finished else {}
         if self.resumed:
-            done = sum(self._settings(name).steps or 0 for name in self.finished) + ongoing.get("step", 0)
+            done = sum(self._settings(name).steps or 0 for name in self.finished) + self.ongoing.get("step", 0)
             log.info("resuming at step %d%s", done, "" if self.left else ": nothing is left to train")
-        spent = sum(self.finished.get(stage.name, 0) for stage in self.chosen) + ongoing.get("seconds", 0)
+        if not self.ongoing and rank() == 0:
+            self.folder.checkpoint.unlink(missing_ok=True)
+        spent = sum(self.finished.get(stage.name, 0) for stage in self.chosen) + self.ongoing.get("seconds", 0)
         deadline = None if minutes is None else started + 60 * minutes - spent
         for position, stage in enumerate(self.left):
-            began, settings = time.monotonic(), self._settings(stage.name)
-            corpus = self.inputs.with_extra if stage == self.first else self.inputs.own
-            stepper = Stepper(self.model, stage, settings, corpus)
-            validation = stage.task(self.inputs.validation) if len(self.inputs.validation) else None
-            share = settings.share / sum(self._settings(later.name).share for later in self.left[position:])
-            steps = settings.steps or self._fix_steps(stepper, deadline, share)
-            precision = "bf16" if uses_bf16(self.model.device, self.model.config.precision) else "fp32"
-            where = f"{processes()} x {self.model.device.type}, {precision}"
-            log.info("stage %s: %d steps, total batch size %d, on %s", stage.name, steps, stepper.batch, where)
-            self.finished[stage.name] = StageLoop(stepper, self.folder, steps, began).run(validation)
-            self._save()
+            shares = [self._settings(later.name).share for later in self.left[position:]]
+            self._train(stage, deadline, shares[0] / sum(shares))
         if not self.left and not self.resumed:
             self._save()
+
+    def _train(self, stage: Stage, deadline: float | None, share: float) -> None:
+        """Until its first step a stage has nothing to save, so a signal ends it at once."""
+        began, settings, device = time.monotonic(), self._settings(stage.name), self.model.device
+        corpus = self.inputs.with_extra if stage == self.first else self.inputs.own
+        stepper = Stepper(self.model, stage, settings, corpus)
+        validation = stage.task(self.inputs.validation) if len(self.inputs.validation) else None
+        steps = settings.steps or self._fix_steps(stepper, deadline, share)
+        loop = StageLoop(stepper, self.folder, steps, began)
+        if self.ongoing.get("stage") == stage.name:
+            loop.restore(self.ongoing)
+        where = f"{processes()} x {device.type}, {'bf16' if uses_bf16(device, self.model.config.precision) else 'fp32'}"
+        log.info("stage %s: %d steps, total batch size %d, on %s", stage.name, steps, stepper.batch, where)
+        with stop_requests(device) as stopping:
+            self.finished[stage.name] = loop.run(validation, stopping)
+            self._save()
+            if stopping():
+                raise KeyboardInterrupt(f"stopped and saved after stage {stage.name}; the same command resumes")
 
     def _save(self) -> None:
         if rank() == 0:

@@ -15,20 +15,23 @@ log = logging.getLogger(__name__)
 
 
 def warm_start(model: Model, source: Run) -> list[str]:
-    """Copy the source's trained tensors that agree in name and shape, report them, and return their names."""
+    """Copy the source's trained modules that agree in name and shape, report them, and return their tensors' names.
+
+    A module's own tensors are taken all or none: a bias means nothing without its weight, nor counts without codes.
+    """
     own, offered = model.state_dict(), part_weights(source.model, source.finished)
     same_prompts = (source.labels, source.config.conditioner) == (model.spec.labels, model.config.conditioner)
-    taken = {
-        name: tensor
-        for name, tensor in offered.items()
-        if name in own and own[name].shape == tensor.shape and (same_prompts or ".conditioner." not in name)
+    unfit = {
+        name.rpartition(".")[0]
+        for name, tensor in own.items()
+        if name not in offered or offered[name].shape != tensor.shape or (".conditioner." in name and not same_prompts)
     }
-    # A codebook's running statistics mean nothing without its codes.
-    for name in [name for name in own if name.endswith("quantizer.codes") and name not in taken]:
-        for statistic in ("sums", "counts", "updates"):
-            taken.pop(name.removesuffix("codes") + statistic, None)
-    if not taken:
-        raise GaitError(f"no tensor of the {source.name} run to start from fits this config. Use the same sizes")
+    taken = {name: offered[name] for name in own if name.rpartition(".")[0] not in unfit}
+    if not any(tensor.ndim > 1 and tensor.numel() and ".conditioner." not in name for name, tensor in taken.items()):
+        raise GaitError(
+            f"no layer of the {source.name} run to start from fits this config. Use the same sizes: its config.yaml"
+            " as --preset, or for upstream checkpoints --preset paper"
+        )
     model.load_state_dict(taken, strict=False)
     totals, counts = (Counter(".".join(name.split(".")[:2]) for name in names) for names in (own, taken))
     took = ", ".join(f"{group} ({counts[group]} of {total})" for group, total in totals.items() if counts[group])
@@ -40,7 +43,10 @@ def warm_start(model: Model, source: Run) -> list[str]:
 
 def with_tokenizer(config: ModelConfig, source: Run, data: Dataset) -> ModelConfig:
     """`config` with the source's tokenizer settings."""
-    same_classes = source.labels.names == data.labels.names or not source.can_mix
+    same_classes = not source.can_mix or (source.labels.names, source.labels.healthy) == (
+        data.labels.names,
+        data.labels.healthy,
+    )
     if source.name != config.model or source.fps != data.fps or not same_classes:
         raise GaitError(f"the tokenizer of {source} does not fit {config.model} on {data.root}")
     stages = [stage for stage in source.model.planned_stages() if stage.part == "tokenizer"]
@@ -57,8 +63,10 @@ def take_tokenizer(model: Model, source: Run) -> list[str]:
     return stages
 
 
-def checksum(source: Run) -> str:
+def checksum(source: Run, part: str = "") -> str:
+    """Of the trained weights, or of one part's."""
     digest = hashlib.sha256()
-    for tensor in part_weights(source.model, source.finished).values():
-        digest.update(tensor.cpu().numpy().tobytes())
+    for name, tensor in part_weights(source.model, source.finished).items():
+        if name.startswith(part):
+            digest.update(tensor.cpu().numpy().tobytes())
     return digest.hexdigest()[:16]
