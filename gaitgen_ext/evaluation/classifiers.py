@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -35,10 +36,12 @@ def build_classifier(name: str, training: Sequence[Walk]) -> Classifier:
         rows = (gait_features(window(walk.joints, min(length, len(walk.joints))), walk.fps) for walk in walks)
         return np.array([[row[feature] for feature in CLINICAL] for row in rows])
 
+    # The real walks set the effort, so that an arm gains neither steps nor trees by adding walks.
+    head, forest = partial(Head, size=len(training)), partial(Forest, size=len(training))
     if name in ENCODERS:
         encoder = GaitEncoder([body_frame(walk) for walk in training], length, name)
-        return Classifier(lambda walks: encoder(clips(walks)), Head)
-    return Classifier(clinical if name == "clinical" else lambda walks: statistics(clips(walks)), Forest)
+        return Classifier(lambda walks: encoder(clips(walks)), head)
+    return Classifier(clinical if name == "clinical" else lambda walks: statistics(clips(walks)), forest)
 
 
 def score_predictions(

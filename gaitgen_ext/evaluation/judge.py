@@ -21,8 +21,9 @@ def statistics(clips: np.ndarray) -> np.ndarray:
 class Forest:
     """A random forest. Class weights go on its votes: trees that are grown in full hardly heed them in fitting."""
 
-    def __init__(self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0) -> None:
-        trees = int(np.clip(len(inputs) // 4, 30, 200))
+    def __init__(self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0, size: int = 0) -> None:
+        """The trees are as many as suit `size` walks, or else the inputs."""
+        trees = int(np.clip((size or len(inputs)) // 4, 30, 200))
         forest = RandomForestClassifier(trees, random_state=seed, n_jobs=torch.get_num_threads())
         # Threads would add up the trees' votes in a varying order.
         self._forest = forest.fit(inputs, labels).set_params(n_jobs=1)

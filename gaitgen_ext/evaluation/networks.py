@@ -133,7 +133,8 @@ class GaitEncoder:
 class Head:
     """A fresh MLP, d -> 128 -> 64 -> classes, fitted on standardised inputs."""
 
-    def __init__(self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0) -> None:
+    def __init__(self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0, size: int = 0) -> None:
+        """The steps are as many as suit `size` walks, or else the inputs."""
         self._scaler = StandardScaler().fit(inputs)
         values, targets = self._inputs(inputs), torch.from_numpy(labels)
         weights = torch.from_numpy(compute_sample_weight("balanced" if balanced else None, labels)).float()
@@ -151,7 +152,7 @@ class Head:
                 errors = functional.cross_entropy(self._network(values[chosen]), targets[chosen], reduction="none")
                 return (errors * weights[chosen]).mean()
 
-            _fit(self._network, loss, steps=int(np.clip(len(values) // 2, 30, 400)))
+            _fit(self._network, loss, steps=int(np.clip((size or len(values)) // 2, 30, 400)))
 
     @torch.no_grad()
     def predict(self, inputs: np.ndarray) -> np.ndarray:

@@ -36,6 +36,10 @@ _COLUMNS = {
     "all": (*_TOKENIZER, "ave", "frechet", "adherence"),
     "none": ("ave", "aamd", "asmd", "diversity", "frechet", "adherence", "nearest"),
 }
+_READING = (
+    "“Run” is the first seed's folder under runs/, and the plots show each such run once: the judge's confusion "
+    "matrices, with the requested class as the row, and maps of the held-out walks' latents."
+)
 
 log = logging.getLogger(__name__)
 
@@ -101,6 +105,8 @@ def ablate(
     for name, ablation in chosen.items():
         first = {variant: jobs[0] for variant, jobs in grid[name].items()}
         tables.append(_table(name, ablation, results[name], first))
+        names = [job.name for job in first.values()]
+        first = {variant: job for at, (variant, job) in enumerate(first.items()) if names.index(job.name) == at}
         drawn = _confusions(ablation, {variant: scores[job.name] for variant, job in first.items()}, reference)
         drawn |= {} if ablation.retrain == "none" else _maps(bench, first, umap, device)
         shown = [document.plot(safe_name(f"{name}-{kind}"), plot) for kind, plot in drawn.items()]
@@ -110,7 +116,7 @@ def ablate(
     write_tables(folder, tables, [lead, *warnings])
     flat = {(name, variant): figures for name, variants in results.items() for variant, figures in variants.items()}
     write_figures(folder / "table.csv", ["ablation", "variant"], flat, reference.data.simulated)
-    page = document.write("Ablations", f"{lead} Plots show the first seed.", warnings)
+    page = document.write("Ablations", f"{lead} {_READING}", warnings)
     log.info("Wrote %s, and the tables as .md, .csv and .tex", page)
     return results
 

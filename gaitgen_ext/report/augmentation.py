@@ -89,7 +89,7 @@ def augment(
         results = {MEAN: {key: across([rows[key] for rows in cut]) for key in cut[0]}, **results}
     lead += (
         f" Arms that add walks fill each class to {size:g} times the largest."
-        f" Brackets are 95% intervals over people and {repeats} repeats."
+        f" Brackets are 95% intervals over people and repeats (n = {repeats})."
     )
     _write(protocols, results, lead, warnings, simulated)
     return results

@@ -65,7 +65,8 @@ def compare(
 
 def basis(reference: Reference, seeds: int, repeats: int) -> str:
     """The sentence that says what a table was measured on, and what its brackets mean."""
-    spread = f"{seeds} training seeds" if seeds > 1 else f"{repeats} generated sets or resampled walks, with one seed"
+    draws = f"{repeats} sets of walks or a bootstrap"
+    spread = f"{seeds} training seeds, and for real walks over {draws}" if seeds > 1 else f"{draws}, with one seed"
     return (
         f"Scored on {len(reference.held_out):,} {reference.split} walks of {reference.data.root.resolve().name} "
         f"at {reference.data.fps:g} fps. Brackets are 95% intervals over {spread}."
