@@ -44,3 +44,16 @@ def cli(capsys):
         return status, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def refused(cli):
+    """Run a command that must fail with one line, and return that line."""
+
+    def run(*arguments):
+        status, printed = cli(*arguments)
+        assert status in (1, 2) and "Traceback" not in printed and printed.count("error:") == 1, printed
+        assert "error:" in printed.splitlines()[-1], printed
+        return printed.splitlines()[-1]
+
+    return run

@@ -47,6 +47,8 @@ class _Printer(logging.Handler):
             sys.stdout.flush()
         except BrokenPipeError:
             _stop_printing()
+        except (OSError, ValueError):
+            self.handleError(record)
 
 
 def _stop_printing() -> None:

@@ -10,10 +10,10 @@ class GaitError(ValueError):
     """Bad input or an impossible request. The message names the file and the cause; the CLI prints it alone."""
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> GaitError:
-    """The error for a name that is not among the known ones, with the nearest as a hint."""
+def unknown(kind: str, name: object, known: Iterable[str], part: object = None) -> GaitError:
+    """The error for a name, or its last `part`, that is not among the known ones. The nearest is the hint."""
     names = list(known)
-    nearest = get_close_matches(str(name), names, n=1)
+    nearest = get_close_matches(str(part or name), names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return GaitError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(names)}")
 

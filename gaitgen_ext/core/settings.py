@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from types import NoneType
+from typing import Any, Self, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -37,9 +38,12 @@ class Settings(BaseModel):
             return f"{key}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")
         owner: Any = cls
         for part in fault["loc"][:-1]:
-            owner = getattr(getattr(owner, "model_fields", {}).get(part), "annotation", None)
+            if field := getattr(owner, "model_fields", {}).get(part):
+                owner = field.annotation
+            while inner := [kind for kind in get_args(owner) if kind is not NoneType]:
+                owner = inner[-1]  # what an optional value, a list or a mapping holds
         siblings = getattr(owner, "model_fields", None)
-        return str(unknown("key", key, siblings)) if siblings else f"unknown key {key!r}"
+        return str(unknown("key", key, siblings, fault["loc"][-1])) if siblings else f"unknown key {key!r}"
 
 
 def read_mapping(path: PathLike) -> dict[str, Any]:

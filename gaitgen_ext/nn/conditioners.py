@@ -1,8 +1,10 @@
 """What a transformer is told about the label: one vector per class, and one per word of its prompt."""
 
 import logging
-from collections.abc import Sequence
-from functools import cache
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -87,21 +89,11 @@ class TextConditioner(Conditioner):
 
 @cache
 def _load_encoder(name: str, architecture: str) -> tuple[Any, Any]:
-    """From a folder or from Hugging Face's cache, and only otherwise from the network."""
     transformers = require("transformers", "clip", _ALTERNATIVE)
-    kind, verbosity = getattr(transformers, architecture), transformers.logging.get_verbosity()
+    read, verbosity = partial(_read_encoder, transformers, architecture), transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # or it lists every tensor of CLIP's image half as unused
     try:
-        try:
-            return _read_encoder(kind, transformers.AutoTokenizer, name, local=True)
-        except OSError:
-            if Path(name).exists():
-                raise
-        import huggingface_hub as hub
-
-        log.info("downloading the text encoder %s", name)
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"))  # fails at once, where a download would retry
-        return _read_encoder(kind, transformers.AutoTokenizer, name, local=False)
+        return read(name) if Path(name).is_dir() else _from_hub(read, name)
     except Exception as error:  # the hub, its HTTP client and the file readers share no base class
         cause = (str(error).strip() or repr(error)).splitlines()[0]
         hint = "Name a folder that holds it with --set conditioner.encoder=FOLDER."
@@ -110,13 +102,26 @@ def _load_encoder(name: str, architecture: str) -> tuple[Any, Any]:
         transformers.logging.set_verbosity(verbosity)
 
 
-def _read_encoder(kind: Any, tokenizers: Any, name: str, local: bool) -> tuple[Any, Any]:
+def _from_hub(read: Callable[[str], tuple[Any, Any]], name: str) -> tuple[Any, Any]:
+    """A cached model is read as a folder: by its name, the hub is contacted even with `local_files_only`."""
+    import huggingface_hub as hub
+
+    if isinstance(cached := hub.try_to_load_from_cache(name, "config.json"), str):
+        with suppress(OSError, ValueError):  # an unfinished download
+            return read(str(Path(cached).parent))
+    log.info("downloading the text encoder %s", name)
+    hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"))  # fails at once, where a download would retry
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # or a thread asks the hub to convert the model
+    return read(name)
+
+
+def _read_encoder(transformers: Any, architecture: str, name: str) -> tuple[Any, Any]:
     """`transformers` makes up the weights and the vocabulary that it does not find, so both are checked."""
-    options = {"local_files_only": local, "trust_remote_code": False}
-    model, report = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **options)
+    kind = getattr(transformers, architecture)
+    model, report = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False)
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise GaitError(f"it has no weights for {missing[0]}")
-    tokenizer = tokenizers.from_pretrained(name, **options)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise FileNotFoundError("it has no tokenizer files")
+        raise GaitError("it has no tokenizer files")
     return tokenizer, model.eval().requires_grad_(False)

@@ -1,0 +1,183 @@
+"""`generate`, `mix` and `edit`. What needs a model that walks shares one short training on the simulator."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import gaitgen_ext as gg
+from gaitgen_ext.data.simulator import Take
+from gaitgen_ext.motion.gait import gait_features
+
+
+@pytest.fixture(scope="module")
+def run(tiny_run):
+    return gg.load(tiny_run, "cpu", {"precision": "fp32"})
+
+
+@pytest.fixture(scope="module")
+def walker(tmp_path_factory):
+    folder, trunk = tmp_path_factory.mktemp("walker"), {"width": 48, "layers": 1, "feed_forward": 96, "dropout": 0}
+    sizes = {
+        "tokenizer": {"width": 48, "dilations": [1], "window": 32, "layers": 3, "codes": 32, "code_dim": 12},
+        "mask": trunk,
+        "residual": trunk,
+        "max_tokens": 16,
+        "stages": {
+            name: {"steps": steps, "batch": 16, "lr": 5e-3}
+            for name, steps in [("tokenizer", 450), ("mask", 500), ("residual", 150)]
+        },
+    }
+    data = gg.simulate_dataset(folder / "data", people=8, walks_per_class=2)
+    return gg.train(data, folder / "run", preset="cpu", overrides=sizes, device="cpu")
+
+
+def test_a_walk_depends_on_its_seed_and_place_but_not_on_its_batch(run):
+    many = run.generate(2, count=35, seconds=1.3, seed=4)
+    np.testing.assert_allclose(run.generate("2.0", seconds=1.3, seed=4)[0].joints, many[0].joints, atol=1e-4)
+    _, beside, _ = run.sample([0, 2, 1.5], [400, 32, 2], seed=4)
+    np.testing.assert_allclose(beside.joints, many[1].joints, atol=1e-4)
+    others = [*many, *run.generate(2, seconds=1.3, seed=5)]
+    assert len({walk.features.tobytes() for walk in others}) == 36 and len({walk.name for walk in many}) == 35
+
+
+def test_encoding_does_not_depend_on_the_batch_or_the_hip_order(run, cohort):
+    walks = list(cohort[:6])
+    for walk, together in zip(walks, run.encode_all(walks), strict=True):
+        for alone in (run.encode(walk), run.encode(walk.with_hip_order("upstream"))):
+            np.testing.assert_allclose(alone.motion, together.motion, atol=1e-4)
+        assert together.motion.dtype == together.pathology.dtype == np.float32
+        assert len(together.motion) == len(together.pathology) == -(-len(walk.features) // 4)
+        assert together.pathology.any() == (walk.label != "0")
+
+
+def test_the_command_writes_what_the_api_returns(run, tiny_run, cli, tmp_path):
+    asked = [
+        "generate",
+        tiny_run,
+        "--device",
+        "cpu",
+        "--set",
+        "precision=fp32",
+        "--label",
+        0,
+        "--label",
+        1.75,
+        "--seed",
+        3,
+    ]
+    assert cli(*asked, "--count", 2, "--seconds", 60, "--out", tmp_path / "walks")[0] == 0
+    data = gg.load_dataset(tmp_path / "walks")
+    for walk, wanted in zip(data, run.sample([0, 0, 1.75, 1.75], [1500] * 4, seed=3), strict=True):
+        np.testing.assert_array_equal(walk.features, wanted.features)
+        assert walk.joints.shape == (1500, 22, 3) and walk.synthetic and walk.participant is None
+    assert (data[3].label, data[3].notes, data.source, data.simulated) == ("2", {"severity": 1.75}, "generated", True)
+    assert cli(*asked, "--format", "bvh", "--out", tmp_path / "bvh")[0] == 0
+    assert ["Frames: 100" in file.read_text() for file in (tmp_path / "bvh").glob("*.bvh")] == [True, True]
+
+
+def test_a_mix_is_as_long_as_its_motion_and_records_its_donors(run, tiny_run, cli, cohort, tmp_path):
+    a = Take(frames=61).walk(0, "a")
+    for frames in (30, 150):
+        mixed = run.mix(motion=a, pathology=Take(frames=frames).walk(3, "b"), alpha=1.5)
+        assert (len(mixed.features), mixed.label, mixed.notes) == (
+            61,
+            "3",
+            {"motion": "a", "pathology": "b", "alpha": 1.5},
+        )
+    np.testing.assert_allclose(run.mix(a, cohort[-1], alpha=0).features, run.decode(run.encode(a)).features, atol=1e-5)
+
+    np.save(tmp_path / "loose.npy", a.joints)
+    donors = ["--motion", tmp_path / "loose.npy", "--pathology", cohort.root / cohort[-1].name]
+    status, printed = cli("mix", tiny_run, *donors, "--out", tmp_path / "mixed")
+    assert status == 0 and "loose has no label; the run reads it as" in printed
+    assert [(len(walk.features), walk.label) for walk in gg.load_dataset(tmp_path / "mixed")] == [(60, "3")]
+
+
+def test_the_edit_command_reports_the_range_that_it_used(tiny_run, cli, tmp_path):
+    data = gg.write_dataset(tmp_path / "data", [Take(frames=121).walk(1, "a")], gg.LabelSet.infer("1"))
+    asked = ["edit", tiny_run, "--walk", data.root / "a"]
+    assert "frames 40 to 79 were generated anew" in cli(*asked, "--frames", 41, 80, "--out", tmp_path / "range")[1]
+    assert cli(*asked, "--label", 3, "--out", tmp_path / "worse")[0] == 0
+    edited, worse = (gg.load_dataset(tmp_path / name)[0] for name in ("range", "worse"))
+    assert (edited.label, edited.notes, worse.label) == ("1", {"frames": [40, 80]}, "3")
+    assert len(edited.features) == len(worse.features) == 121
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("generate --label lurch", "unknown label 'lurch'"),
+        ("generate --label 3.5", "severities run from 0 to 3"),
+        ("generate --label 1 --count 0", "not a whole number above 0"),
+        ("generate --label 1 --seconds 0.01", "less than 2 frames"),
+        ("generate --label 1 --set sampler.step=1", "Did you mean 'steps'"),
+        ("generate --label 1 --set tokenizer.width=24", "does not fit the config"),
+        ("generate --label 1 --mesh", "--format"),
+        ("mix --motion WALK --pathology absent.npy", "absent.npy"),
+        ("mix --motion WALK --pathology WALK --alpha 1e300", "far out of range"),
+        ("edit --walk WALK --frames 50 9000", "not a range within"),
+    ],
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_bad_request_gets_one_message_and_leaves_nothing(line, said, tiny_run, cohort, refused, tmp_path):
+    name, *flags = (cohort.root / cohort[-1].name if word == "WALK" else word for word in line.split())
+    assert said in refused(name, tiny_run, *flags, "--out", tmp_path / "out") and not list(tmp_path.iterdir())
+
+
+def test_the_api_refuses_what_the_command_would(run, cohort):
+    for call, said in [
+        (lambda: run.generate(1, count=0), "at least 1"),
+        (lambda: run.generate(1, seed=-1), "seed"),
+        (lambda: run.sample([1, 2], [40]), "each label needs a length"),
+        (lambda: run.encode(replace(cohort[0], fps=30)), "has 30 fps"),
+        (lambda: run.encode(replace(cohort[0], label="lurch")), "unknown label"),
+    ]:
+        with pytest.raises(gg.GaitError, match=said):
+            call()
+
+
+def test_signs_follow_the_severity_also_between_scores(walker):
+    def mean_features(label):
+        measured = [gait_features(walk.joints, walk.fps) for walk in walker.generate(label, count=12)]
+        return [np.nanmean([one[name] for one in measured]) for name in ("speed", "step_length", "arm_swing", "stoop")]
+
+    table = np.array([mean_features(label) for label in (0, 1, 1.5, 2, 3)])
+    assert (np.diff(table[[0, 1, 3, 4]], axis=0) * [-1, -1, -1, 1] > 0).all(), table
+    assert (np.diff(table[1:4, [0, 3]], axis=0) * [-1, 1] > 0).all(), table
+
+
+def test_thirty_seconds_come_back_without_a_jump_at_the_seams(walker, monkeypatch):
+    sample, drawn = walker.model._sample, []
+
+    def counted(labels, windows, rngs):
+        drawn.append((windows[0]["motion"][:, 0] < 0).sum())
+        return sample(labels, windows, rngs)
+
+    monkeypatch.setattr(walker.model, "_sample", counted)
+    joints = np.stack([walk.joints for walk in walker.generate(1, count=4, seconds=30)])
+    assert joints.shape == (4, 750, 22, 3) and len(drawn) > 10
+    near = np.zeros(749, dtype=bool)
+    near[4 * np.cumsum(drawn)[:-1, None] + np.arange(-2, 2)] = True
+    for moved in (np.diff(joints[:, :, :1], axis=1), np.diff(joints, axis=1)):
+        speed = np.linalg.norm(moved, axis=-1).mean(axis=-1)
+        assert (
+            speed[:, near].mean() < 1.1 * speed[:, ~near].mean() and speed[:, near].max() < 1.2 * speed[:, ~near].max()
+        )
+
+
+def test_an_edit_changes_its_range_and_keeps_the_poses_away_from_it(walker):
+    walk = Take(frames=140).walk(1)
+    edited, plain = walker.regenerate(walk, 41, 80), walker.decode(walker.encode(walk))
+    change = np.abs(edited.features - plain.features)[:, :67].max(axis=1)
+    assert edited.notes["frames"] == [40, 80] and change[40:80].max() > 0.005
+    assert change[:20].max() < 1e-5 and change[100:].max() < 1e-5
+
+
+def test_mixing_and_relabelling_add_the_signs_and_keep_the_timing(walker):
+    healthy, donor = Take(frames=120).walk(0), Take(frames=80, phase=0.4).walk(2)
+    walks = [*(walker.mix(healthy, donor, alpha) for alpha in (0, 0.5, 1, 1.4)), walker.relabel(healthy, 2)]
+    stoop = [gait_features(walk.joints, walk.fps)["stoop"] for walk in walks]
+    assert stoop[0] < stoop[1] < stoop[2] < stoop[3] and stoop[1] < stoop[4]
+    leads = [walk.joints[:, 7, 2] - walk.joints[:, 8, 2] for walk in (healthy, *walks)]
+    assert np.corrcoef(leads)[0].min() > 0.8

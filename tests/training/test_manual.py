@@ -1,0 +1,35 @@
+"""The examples of docs/training.md, docs/generating.md and docs/api.md, taken from those pages."""
+
+import re
+import shlex
+from pathlib import Path
+
+import gaitgen_ext as gg
+from gaitgen_ext.models.registry import load_config
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
+
+
+def test_the_commands_run(cli, cohort, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("DATA").symlink_to(cohort.root)
+    lines = (examples("training.md", "sh") + examples("generating.md", "sh")).splitlines()
+    for _, name, *flags in (shlex.split(line) for line in lines if line.startswith("gaitgen ")):
+        shorter = ["--minutes", 0.001] if "--minutes" in flags else []
+        status, printed = cli(name, *["--preset", "tiny"] * (name == "train"), *flags, *shorter)
+        assert status == 0, printed
+    assert gg.load_dataset("REDRAWN")[0].notes["frames"] == [40, 72]
+    Path("mine.yaml").write_text(examples("training.md", "yaml"))
+    assert load_config("gaitgen", "mine.yaml").stages["mask"].lr == 1e-3
+
+
+def test_the_api_page_runs_and_has_every_public_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(examples("api.md", "python"), {})
+    assert len(gg.load_dataset("generated")) == 8
+    page = (DOCS / "api.md").read_text()
+    assert [name for name in gg.__all__ if not re.search(rf"`(gg\.)?{name}\b", page) or not getattr(gg, name)] == []
