@@ -1,0 +1,30 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SCRIPT = Path(__file__).parents[2] / "scripts" / "benchmark.py"
+
+
+def benchmark(*arguments):
+    return subprocess.run([sys.executable, SCRIPT, *arguments], capture_output=True, text=True)
+
+
+def test_a_folder_that_is_no_checkout_is_refused(tmp_path):
+    result = benchmark("--reference", tmp_path, "--json", tmp_path / "speed.json")
+    assert result.returncode == 1 and "no checkout" in result.stderr and "Traceback" not in result.stderr
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.skipif("GAITGEN_RELEASE" not in os.environ, reason="GAITGEN_RELEASE does not name a checkout")
+def test_both_sides_train_a_network_of_one_size(tmp_path):
+    small = "--quick", "--only", "mask_step", "--batch", "2", "--repeats", "1", "--threads", "1"
+    result = benchmark("--reference", os.environ["GAITGEN_RELEASE"], "--json", tmp_path / "speed.json", *small)
+    assert result.returncode == 0, result.stderr
+    report = json.loads((tmp_path / "speed.json").read_text())
+    ours, theirs = (report["timings"]["mask_step"][side] for side in ("ours", "reference"))
+    assert ours["parameters"] == pytest.approx(theirs["parameters"], rel=0.005)
+    assert report["speedup"]["mask_step"] == theirs["seconds"][0] / ours["seconds"][0]
