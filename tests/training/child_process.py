@@ -11,6 +11,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import torch
+from tqdm import tqdm
 
 from gaitgen_ext.cli import main
 from gaitgen_ext.training.stepper import Stepper
@@ -37,6 +38,7 @@ def run(arguments, hook, *values):
 def _child(arguments, hook, values, pipe):
     os.environ["GAITGEN_SAVE_SECONDS"] = "0"
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a kill would leak
     hook(*values)
     with redirect_stdout(printed := io.StringIO()), redirect_stderr(printed):
         status = main(arguments)

@@ -52,8 +52,8 @@ def test_kills_at_random_moments_change_no_bit(recipe, cli, command, weights, tm
             break
         assert status == -signal.SIGKILL
         killed.append(run.read_progress().get("stage", "between") + "*" * any(run.path.glob(".partial-*")))
-    print("killed in (* is inside a save):", *killed)
     status, printed = cli(*command(run.path, *flags))
+    print(f"{recipe}: {len(killed)} kills (* is inside a save):", *killed)
     assert status == 0 and "resuming at step" in printed and len(killed) > KILLS // 2
     assert weights(run.path) == weights(tmp_path / "unbroken") and files(run.path) == FILES
 
