@@ -35,7 +35,6 @@ class DualConfig(TokenizerConfig):
     healthy_dropout: float = Field(default=1.0, ge=0, le=1)
     """How often training silences a healthy walk's pathology latent. Above 0, it is always silent afterwards."""
     classifier_weight: NonNegativeFloat = 0.01
-    adversary: Literal["reversal", "confusion"] = "reversal"
     adversary_weight: NonNegativeFloat = 0.01
     motion_rate: NonNegativeFloat = 0.1
     head_rate: NonNegativeFloat = 0.1
@@ -58,8 +57,7 @@ class DualTokenizer(Tokenizer):
         self.label = nn.Linear(classes, dim)
         self.pathology_quantizer = ResidualQuantizer(config, config.pathology_codes)
         self.classifier = AttentionPool(dim, classes)
-        confused = config.adversary == "confusion"
-        self.adversary = MomentPool(dim, _POOL_WIDTH, classes) if confused else AttentionPool(dim, classes)
+        self.adversary = AttentionPool(dim, classes)
         self.swaps = Swaps(config.swaps, spec, config.columns, _POOL_WIDTH) if config.swaps else None
 
     def _pathology_encoder(self) -> nn.Module:
@@ -141,22 +139,13 @@ class DualTokenizer(Tokenizer):
                 read = self.classifier(pathology.latent[..., : config.code_dim])
                 terms["classifier"] = config.classifier_weight * F.cross_entropy(read, labels)
             if config.adversary_weight:
-                terms |= self._adversary_losses(motion.latent, labels)
+                read = self.adversary(reverse_gradient(motion.latent))
+                terms["adversary"] = config.adversary_weight * F.cross_entropy(read, labels)
             if self.swaps and baselines is not None:
                 terms |= self.swaps.losses(self, windows, motion.latent, pathology.latent, gate, baselines, step)
             return terms
 
         return Task(step_losses, self.count_windows(corpus))
-
-    def _adversary_losses(self, motion: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        weight = self.config.adversary_weight
-        if not isinstance(self.adversary, MomentPool):
-            return {"adversary": weight * F.cross_entropy(self.adversary(reverse_gradient(motion)), labels)}
-        even = torch.full_like(labels, 1 / labels.shape[1])
-        return {
-            "adversary": F.cross_entropy(self.adversary(motion.detach()), labels),
-            "confusion": weight * (F.cross_entropy(self.adversary.frozen(motion), even) - np.log(labels.shape[1])),
-        }
 
 
 class PooledTokenizer(DualTokenizer):

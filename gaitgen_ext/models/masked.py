@@ -26,13 +26,13 @@ from gaitgen_ext.nn.vocabulary import FREE, Tokens, Vocabulary
 
 
 class MaskedConfig(ModelConfig):
-    max_tokens: int = Field(default=49, ge=4)
+    max_tokens: int = Field(default=49, ge=4, le=4096)
     """The longest walk that the transformers see. Longer ones are generated in overlapping windows."""
     centre_crop: bool = False
     """Train the transformers only on the middle of a longer walk, as upstream does."""
     tokenizer: TokenizerConfig = TokenizerConfig()
     mask: MaskConfig = MaskConfig()
-    residual: TokenModelConfig = TokenModelConfig(condition_dropout=0.2)
+    residual: TokenModelConfig = TokenModelConfig()
     sampler: SamplerConfig = SamplerConfig()
 
 

@@ -28,7 +28,7 @@ class SwapConfig(Settings):
     """Half of the swaps have an alpha from this range, and the others 1."""
     deviation_weight: NonNegativeFloat = 1.0
     amplitude_weight: NonNegativeFloat = 0.2
-    class_weight: NonNegativeFloat = 0.02
+    class_weight: NonNegativeFloat = 0.1
     """On the donor's class, as read from the swap by a critic that sees only real walks."""
     timing_weight: NonNegativeFloat = 0.5
     planted_weight: NonNegativeFloat = 0.1

@@ -36,8 +36,9 @@ class TokenCache:
         indices = rng.choice(len(corpus), step.batch, p=corpus.chances(np.ones(len(corpus)), step.balance))
         walks = []
         for index, (phase, trim, place) in zip(indices, rng.random((step.batch, 3)), strict=True):
-            tokens = self.tokens[index][int(phase * len(self.tokens[index]))]
-            steps = min(self.most, len(tokens["motion"])) - (trim < 1 / 3)
+            steps = min(self.most, len(self.tokens[index][0]["motion"])) - (trim < 1 / 3)
+            fitting = [tokens for tokens in self.tokens[index] if len(tokens["motion"]) >= steps]
+            tokens = fitting[int(phase * len(fitting))]
             start = int(place * (len(tokens["motion"]) - steps + 1))
             walks.append({name: ids if name in self.pooled else ids[start:][:steps] for name, ids in tokens.items()})
         return TokenBatch(vocabulary.join(walks), corpus.one_hot(indices), step.share, rng)

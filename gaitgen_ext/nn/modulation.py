@@ -48,13 +48,13 @@ class ClassModulation(Modulation):
         super().__init__()
         self.register_buffer("neutral", neutral / neutral.sum(), persistent=False)
         start = torch.cat([torch.zeros(channels), torch.ones(channels + 1)])
-        self.register_buffer("sums", 1e-3 * start.repeat(len(neutral), 1))
+        self.register_buffer("sums", 1e-4 * start.repeat(len(neutral), 1))
 
     @torch.no_grad()
     def track(self, x: Tensor, labels: Tensor) -> None:
         moments, labels = gather_across(F.pad(mean_and_spread(x.float()), (0, 1), value=1)), gather_across(labels)
         with torch.autocast(x.device.type, enabled=False):
-            self.sums.lerp_(labels.T @ moments, 0.02 * labels.any(dim=0)[:, None])
+            self.sums.lerp_(labels.T @ moments, 0.005 * labels.any(dim=0)[:, None])
 
     def shift_and_gain(self, pathology: Tensor) -> tuple[Tensor, Tensor]:
         means, spreads = (self.sums[:, :-1] / self.sums[:, -1:]).chunk(2, dim=1)

@@ -3,13 +3,13 @@ base: ../momask/cpu.yaml
 tokenizer:
   layers: 12
   codes: 256
+  code_dim: 24
   pathology: pooled
   pathology_codes: 16
   classifier_weight: 0
-  adversary: confusion
   adversary_weight: 0
   motion_rate: 1
   head_rate: 1
-  swaps: {class_weight: 0.1}
+  swaps: {}
 stages:
   tokenizer: {balance: 1}

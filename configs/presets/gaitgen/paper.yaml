@@ -22,5 +22,12 @@ sampler: {steps: 10, schedule: cosine, guidance: 4, residual_guidance: 5, top_k:
 stages:
   pretrain: {epochs: 200, batch: 512, lr: 2.0e-6}
   tokenizer: {epochs: 300, share: 2, batch: 512, lr: 2.0e-6, warmup: 2000, milestones: [100000, 120000], gamma: 0.05}
-  mask: &transformer {epochs: 500, batch: 256, optimizer: schedule_free, lr: 1.0e-3, weight_decay: 0.05, warmup: 2000}
+  mask: &transformer
+    epochs: 500
+    batch: 256
+    optimizer: schedule_free
+    lr: 1.0e-3
+    betas: [0.9, 0.999]
+    weight_decay: 0.05
+    warmup: 2000
   residual: *transformer

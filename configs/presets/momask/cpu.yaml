@@ -13,7 +13,7 @@ tokenizer:
   code_temperature: 0
   layer_dropout: 0
   dead_below: 0.1
-  edge_windows: 8
+  edge_windows: 2
   posture_noise: 0.005
   reconstruction: l1
   position_weight: 0
@@ -31,7 +31,7 @@ mask: &transformer
   dropout: 0.1
   attention_dropout: 0
 residual: *transformer
-sampler: {guidance: 1.5, residual_guidance: 1, order_noise: 4}
+sampler: {guidance: 1, residual_guidance: 1, order_noise: 4}
 stages:
   tokenizer: {steps: 12000, share: 5, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, cooldown: 0.7, clip: 1, weight_decay: 0.01}
   mask: &stage {steps: 6000, share: 2, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, cooldown: 0.7, clip: 1, weight_decay: 0.05}

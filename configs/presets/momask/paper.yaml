@@ -4,6 +4,7 @@ conditioner: {name: clip}
 centre_crop: true
 tokenizer: {width: 512, layers: 6, codes: 512, code_dim: 512}
 mask: {replace: 0.1}
+residual: {condition_dropout: 0.2}
 sampler: {top_k: 52, residual_top_k: 52}
 stages:
   tokenizer: {epochs: 50, share: 2, batch: 256, lr: 2.0e-4, warmup: 2000, milestones: [150000, 250000], gamma: 0.05}
