@@ -69,6 +69,8 @@ def kill_after(steps, share):
         starts.append(time.monotonic())
         if len(starts) == steps + 1:
             threading.Timer(share * (starts[-1] - starts[-2]), os.kill, (os.getpid(), signal.SIGKILL)).start()
+        if len(starts) > steps + 1:
+            threading.Event().wait()  # for a timer that is late
         return step(self, now, total)
 
     Stepper.step = hooked

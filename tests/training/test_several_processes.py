@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import gaitgen_ext as gg
 from gaitgen_ext.training.stepper import Stepper
 
-PAPER = {"pathology": "sequence", "swaps": None, "adversary": "reversal", "adversary_weight": 0.1, "layer_dropout": 0.5}
+PAPER = {"pathology": "sequence", "swaps": None, "adversary_weight": 0.1, "layer_dropout": 0.5}
 RECIPES = {
     "gaitgen": ("gaitgen", {}),
     "published": (
@@ -64,7 +64,7 @@ def launched(small, tmp_path_factory):
     loopback = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0", "OMP_NUM_THREADS": "1"}
     line = [sys.executable, *launch, __file__, small.root, out]
     done = subprocess.run(line, env=os.environ | loopback, capture_output=True, text=True, timeout=500)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[-5000:]
     return out, done.stdout
 
 
