@@ -31,7 +31,7 @@ mask: &transformer
   dropout: 0.1
   attention_dropout: 0
 residual: *transformer
-sampler: {guidance: 1, residual_guidance: 1, order_noise: 4}
+sampler: {guidance: 1, residual_guidance: 1, order_noise: 20}
 stages:
   tokenizer: {steps: 12000, share: 5, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, cooldown: 0.7, clip: 1, weight_decay: 0.01}
   mask: &stage {steps: 6000, share: 2, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, cooldown: 0.7, clip: 1, weight_decay: 0.05}
