@@ -3,7 +3,7 @@
 Between the layers, time is the outermost axis in memory. Only the strides show it.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 import torch.nn.functional as F
@@ -22,7 +22,7 @@ class ConvConfig(Settings):
     network: Literal["strided", "patch"] = "strided"
     """`strided` is MoMask's. `patch` folds four frames into one step at once, and so does a fifth of the work."""
     width: PositiveInt = 512
-    dilations: tuple[PositiveInt, ...] = (9, 3, 1)
+    dilations: tuple[Annotated[int, Field(gt=0, le=1024)], ...] = (9, 3, 1)
     """One residual block each, in every stack."""
     dropout: float = Field(default=0.2, ge=0, lt=1)
 

@@ -4,23 +4,23 @@ from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from gaitgen_ext.core.settings import Settings
 
 
 class SamplerConfig(Settings):
-    steps: PositiveInt = 10
+    steps: int = Field(default=10, gt=0, le=1000)
     schedule: Literal["cosine", "linear", "by_length"] = "cosine"
     """`by_length` is MMM's: a cosine that takes all the steps only for a walk of 49 tokens."""
     order_noise: NonNegativeFloat = 0.0
     """Gumbel noise on the log confidence that decides which tokens stay. 0 keeps the likeliest, which narrows walks."""
-    guidance: NonNegativeFloat = 4.0
+    guidance: float = Field(default=4.0, ge=0, le=1000)
     """1 is the conditional model alone, in half the time."""
-    residual_guidance: NonNegativeFloat = 5.0
-    temperature: PositiveFloat = 1.0
-    residual_temperature: PositiveFloat = 1.0
+    residual_guidance: float = Field(default=5.0, ge=0, le=1000)
+    temperature: float = Field(default=1.0, ge=1e-6, le=1e6)
+    residual_temperature: float = Field(default=1.0, ge=1e-6, le=1e6)
     top_k: PositiveInt | None = None
     residual_top_k: PositiveInt | None = None
     guided_steps: NonNegativeInt | None = None
@@ -49,4 +49,5 @@ def draw(logits: Tensor, uniform: Tensor, top_k: int | None = None) -> Tensor:
         kept, indices = logits.topk(top_k, dim=1)
         return indices.gather(1, draw(kept, uniform)[:, None])[:, 0]
     cumulative = logits.float().softmax(dim=1).cumsum(dim=1)
-    return torch.searchsorted(cumulative, (1 - uniform[:, None]) * cumulative[:, -1:])[:, 0]
+    drawn = torch.searchsorted(cumulative, (1 - uniform[:, None]) * cumulative[:, -1:])[:, 0]
+    return drawn.clamp_(max=logits.shape[1] - 1)  # NaN sorts past the end, and must reach the loss to be reported
