@@ -12,4 +12,4 @@ tokenizer:
   head_rate: 1
   swaps: {}
 stages:
-  tokenizer: {balance: 1}
+  tokenizer: {steps: 9000, balance: 1}

@@ -2,7 +2,6 @@
 base: ../momask/cpu.yaml
 tokenizer: {layers: 1, codes: 2048, code_dim: 32, dead_below: 0.03, reset_every: 21}
 mask: {objective: mmm, replace: 0.2, cross_layers: 1, condition_dropout: 0}
-sampler: {schedule: cosine, guidance: 1}
 stages:
-  mask: {share: 5}
+  mask: {steps: 11000, share: 6}
   residual: null

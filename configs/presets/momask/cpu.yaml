@@ -33,6 +33,15 @@ mask: &transformer
 residual: *transformer
 sampler: {guidance: 1, residual_guidance: 1, order_noise: 20}
 stages:
-  tokenizer: {steps: 12000, share: 5, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, cooldown: 0.7, clip: 1, weight_decay: 0.01}
-  mask: &stage {steps: 6000, share: 2, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, cooldown: 0.7, clip: 1, weight_decay: 0.05}
-  residual: *stage
+  tokenizer: &stage
+    steps: 16000
+    share: 4
+    batch: 32
+    balance: 0.5
+    lr: 2.0e-3
+    warmup: 200
+    cooldown: 0.7
+    clip: 1
+    weight_decay: 0.01
+  mask: &later {<<: *stage, steps: 9000, share: 3, weight_decay: 0.05}
+  residual: *later
