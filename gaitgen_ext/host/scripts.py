@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,8 @@ class Recipe(Settings):
             inherited = Recipe()
         elif (memo := earlier.path / _MEMO).is_file():
             inherited = Recipe.parse(read_mapping(memo), memo)
+            if (file := earlier.path / str(inherited.preset)).is_file():
+                inherited = inherited.model_copy(update={"preset": str(file.resolve())})
         else:
             inherited = Recipe(preset=str(earlier.config.resolve()))
         given = self.model_dump(exclude_none=True) | {"overrides": inherited.overrides | self.overrides}
@@ -87,7 +90,10 @@ def train_part(
 
 def _remember(run: Path, recipe: Recipe) -> None:
     if RunFolder(run).header.exists():
-        write_json(run / _MEMO, recipe.model_dump(mode="json"))
+        memo = recipe.model_dump(mode="json")
+        if recipe.preset and Path(recipe.preset).is_file():  # so that the run says nothing of the machine
+            memo["preset"] = os.path.relpath(recipe.preset, run.resolve())
+        write_json(run / _MEMO, memo)
 
 
 def open_run(

@@ -4,6 +4,7 @@ Inside, arrays are (axis, joint, frame), so that every operation runs over conti
 angle about y, which stays finite where the shortest-arc quaternion to +z does not.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -71,9 +72,17 @@ def to_poses(features: np.ndarray) -> np.ndarray:
     return np.concatenate([points, last], axis=-1).T
 
 
-def complete(pose: np.ndarray) -> np.ndarray:
-    """All 263 features from their `POSE` columns. The last pose is held while the root moves on."""
-    return _encode(*_decode(np.concatenate([pose, pose[-1:]])))
+def complete(pose: np.ndarray, lengths: Sequence[float] | None = None) -> np.ndarray:
+    """All 263 features from their `POSE` columns, with the 21 bones brought to `lengths` if these are given.
+
+    The last pose is held while the root moves on.
+    """
+    points, heading = _decode(np.concatenate([pose, pose[-1:]]))
+    if lengths is not None:
+        bones = skeleton.bones(points.T)
+        bones *= (lengths / np.linalg.norm(bones, axis=-1).clip(min=1e-9))[..., None]
+        points = np.ascontiguousarray(skeleton.assemble(points.T[:, 0], bones).T)
+    return _encode(points, heading)
 
 
 def mirrored(features: np.ndarray, hip_order: HipOrder) -> np.ndarray:

@@ -9,13 +9,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import writing
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.models.base import ModelConfig
-from gaitgen_ext.motion.features import CONTACTS, POSITIONS
+from gaitgen_ext.motion.features import CONTACTS, POSITIONS, to_joints
+from gaitgen_ext.motion.skeleton import bones
 from gaitgen_ext.training.run import RunInfo, hash_participant
 
 log = logging.getLogger(__name__)
@@ -98,6 +101,7 @@ def gather(
         participants={salt: hashes},
         mean=mean.tolist(),
         std=std.tolist(),
+        bones=_shared_bones(own),
     )
     fingerprint = {
         "training walks": len(train),
@@ -107,3 +111,10 @@ def gather(
         "checksum of the walks": own.digest,
     }
     return Inputs(*corpora, info, fingerprint)
+
+
+def _shared_bones(corpus: Corpus) -> list[float] | None:
+    """Left and right may differ by a few millimetres, which mirror images exchange."""
+    first_poses = to_joints(np.concatenate([corpus.read(index, frames=1) for index in range(len(corpus))]))
+    lengths = np.linalg.norm(bones(first_poses), axis=-1)
+    return lengths.mean(axis=0).tolist() if np.ptp(lengths, axis=0).max() < 0.01 and lengths.min() > 0 else None

@@ -20,6 +20,7 @@ from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.models.base import DataSpec, Model, Streams
 from gaitgen_ext.motion import features as ft
+from gaitgen_ext.motion.skeleton import NAMES
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.vocabulary import FREE, Tokens
 
@@ -39,6 +40,8 @@ class RunInfo(Settings):
     """For each salt, the hashes of the people trained on. A warm start inherits those of its source."""
     mean: list[float] = Field(min_length=ft.WIDTH, max_length=ft.WIDTH)
     std: list[PositiveFloat] = Field(min_length=ft.WIDTH, max_length=ft.WIDTH)
+    bones: list[PositiveFloat] | None = Field(default=None, min_length=len(NAMES) - 1, max_length=len(NAMES) - 1)
+    """The bone lengths that all training walks share, if they do. Decoded poses are held to them."""
 
     @property
     def spec(self) -> DataSpec:
@@ -228,7 +231,7 @@ class Run:
         if not np.isfinite(normalised).all():
             raise GaitError(f"{name} decodes to NaN or infinity: alpha or the latents are far out of range")
         features = normalised * self.std[: self.model.columns] + self.mean[: self.model.columns]
-        features = features if self.model.columns == ft.WIDTH else ft.complete(features)
+        features = features if self.model.columns == ft.WIDTH else ft.complete(features, self.info.bones)
         return Walk(safe_name(name), features, self.fps, label, hip_order=self.hip_order, synthetic=True)
 
     def require_two_streams(self) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Take
+from gaitgen_ext.motion import skeleton
 from gaitgen_ext.motion.gait import gait_features
 
 
@@ -181,3 +182,11 @@ def test_mixing_and_relabelling_add_the_signs_and_keep_the_timing(walker):
     assert stoop[0] < stoop[1] < stoop[2] < stoop[3] and stoop[1] < stoop[4]
     leads = [walk.joints[:, 7, 2] - walk.joints[:, 8, 2] for walk in (healthy, *walks)]
     assert np.corrcoef(leads)[0].min() > 0.8
+
+
+def test_generated_bones_keep_the_lengths_of_the_training_skeleton(tiny_run):
+    (walk,) = gg.load(tiny_run).generate("2")
+    lengths = np.linalg.norm(skeleton.bones(walk.joints), axis=-1)
+    assert np.ptp(lengths, axis=0).max() < 1e-5
+    # Mirror images exchange the sides, whose lengths differ by up to 9 mm.
+    assert lengths[0] == pytest.approx(skeleton.LENGTHS[1:], abs=0.005)
