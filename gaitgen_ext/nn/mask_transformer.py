@@ -105,7 +105,7 @@ class MaskTransformer(TokenModel):
             own = rows[: len(rows) // copies]
             inputs = ids[: len(distinct.owner)], distinct, labels[: len(distinct.lengths)], own, stream[own]
             with in_int8(self.trunk, sampler.int8):
-                logits = self.logits(*inputs, sampler.guidance_at(step)).expand(copies, -1, -1).flatten(0, 1)
+                logits = self.logits(*inputs, sampler.guidance_at(int(step))).expand(copies, -1, -1).flatten(0, 1)
             copies, distinct = 1, packing
             drawn = draw(logits / sampler.temperature, chance[rows], sampler.top_k)
             ids[rows] = drawn + first[rows]
