@@ -22,12 +22,16 @@ from gaitgen_ext.nn.conv import FRAMES_PER_TOKEN
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.pooling import MomentPool, mean_and_spread
 
+_HEADING_WEIGHT = 0.02
+"""The statistics leave turning out, so a small term holds a swap to the motion donor's path."""
+
 
 class SwapConfig(Settings):
     alphas: tuple[NonNegativeFloat, PositiveFloat] = (0.3, 1.4)
     """Half of the swaps have an alpha from this range, and the others 1."""
     deviation_weight: NonNegativeFloat = 1.0
     amplitude_weight: NonNegativeFloat = 0.2
+    """Of the amplitudes within the deviation, beside 1 for the mean posture."""
     class_weight: NonNegativeFloat = 0.1
     """On the donor's class, as read from the swap by a critic that sees only real walks."""
     timing_weight: NonNegativeFloat = 0.5
@@ -91,7 +95,7 @@ class Swaps(nn.Module):
         if config.class_weight:
             wrong = F.cross_entropy(self.critic.frozen(swapped), windows.labels[donor], reduction="none")
             terms["swap_class"] = config.class_weight * (wrong * (alpha.flatten() >= 1)).mean()
-        terms["heading"] = 0.02 * (swapped - real)[..., YAW].abs().mean()
+        terms["heading"] = _HEADING_WEIGHT * (swapped - real)[..., YAW].abs().mean()
 
         swapped, real = tokenizer.denormalise(swapped), tokenizer.denormalise(real)
         in_step = F.cosine_similarity(losses.stride_signal(swapped), losses.stride_signal(real), dim=1)

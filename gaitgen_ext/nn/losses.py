@@ -7,7 +7,8 @@ from torch import Tensor
 from gaitgen_ext.motion.features import POSITIONS, ROOT_HEIGHT, ROOT_STEP, ROTATIONS, YAW
 from gaitgen_ext.motion.skeleton import JOINT
 
-_FEET = slice(JOINT["left_ankle"] - 1, JOINT["right_foot"])  # both ankles, spine3 and both feet, among joints 1-21
+# Both ankles, spine3 and both feet, among joints 1-21. Unlike a list of indices, a slice needs no copy to a GPU.
+_FEET = slice(JOINT["left_ankle"] - 1, JOINT["right_foot"])
 
 
 def reverse_gradient(x: Tensor) -> Tensor:
