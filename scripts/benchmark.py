@@ -10,17 +10,12 @@ from typing import Any
 from bench import compare
 from bench.work import ITEMS, SMALL, Job, Sizes
 
+from gaitgen_ext.cli.options import positive_int
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import new_file, write_json
 
 FAST_SAMPLER = {"sampler.int8": True, "sampler.guided_steps": 2, "sampler.residual_guidance": 1}
 """The methods that change the output. The side `plain` does without them."""
-
-
-def _positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def _arguments() -> argparse.Namespace:
@@ -30,9 +25,9 @@ def _arguments() -> argparse.Namespace:
     add("--reference", type=Path, required=True, metavar="CHECKOUT", help="of the GAITGen release or of MoMask")
     add("--json", type=Path, metavar="FILE", help="a new file for the raw timings and the ratios")
     add("--device", default="cpu", help="cpu (the default), cuda or cuda:N")
-    add("--threads", type=_positive, default=cores, help="of each side (default: %(default)s)")
-    add("--repeats", type=_positive, default=3, help="timings of each side (default: %(default)s)")
-    add("--batch", type=_positive, default=32, help="walks, and half the tokenizer's windows (default: %(default)s)")
+    add("--threads", type=positive_int, default=cores, help="of each side (default: %(default)s)")
+    add("--repeats", type=positive_int, default=3, help="timings of each side (default: %(default)s)")
+    add("--batch", type=positive_int, default=32, help="walks, and half the tokenizer's windows (default: %(default)s)")
     add("--only", nargs="+", choices=ITEMS, default=ITEMS, metavar="ITEM", help=f"among {', '.join(ITEMS)}")
     add("--quick", action="store_true", help="small networks, only to see that everything runs")
     return parser.parse_args()
