@@ -166,7 +166,7 @@ class PooledTokenizer(DualTokenizer):
         return ("pathology",)
 
     def _pathology_encoder(self) -> nn.Module:
-        return MomentPool(self.config.columns, _POOL_WIDTH, self.config.code_dim, conv.FRAMES_PER_TOKEN)
+        return MomentPool(self.config.columns, _POOL_WIDTH, self.config.code_dim)
 
     def _pathology_latent(self, quantized: Tensor, labels: Tensor) -> Tensor:
         return torch.cat([quantized, labels[:, None]], dim=2)

@@ -18,7 +18,6 @@ from gaitgen_ext.models.base import DataSpec, Step
 from gaitgen_ext.models.tokenizer import Tokenizer, Windows
 from gaitgen_ext.motion.features import POSE, YAW
 from gaitgen_ext.nn import losses
-from gaitgen_ext.nn.conv import FRAMES_PER_TOKEN
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.pooling import MomentPool, mean_and_spread
 
@@ -49,7 +48,7 @@ class Swaps(nn.Module):
     def __init__(self, config: SwapConfig, spec: DataSpec, columns: int, width: int) -> None:
         super().__init__()
         self.config, self.spec = config, spec
-        self.critic = MomentPool(columns, width, len(spec.labels.classes), FRAMES_PER_TOKEN)
+        self.critic = MomentPool(columns, width, len(spec.labels.classes))
 
     def baselines(self, corpus: Corpus) -> np.ndarray:
         """For each clip, its person's statistics without pathology.

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from gaitgen_ext.nn.conv import Conv
+from gaitgen_ext.nn.conv import FRAMES_PER_TOKEN, Conv
 from gaitgen_ext.nn.hardware import gather_across
 
 
@@ -32,10 +32,10 @@ class MomentPool(nn.Module):
 
     moments: Tensor
 
-    def __init__(self, inputs: int, width: int, outputs: int, stride: int = 1) -> None:
+    def __init__(self, inputs: int, width: int, outputs: int) -> None:
         super().__init__()
         pooled = 2 * (inputs + width)
-        self.conv = Conv(inputs, width, taps=3 if stride == 1 else stride, stride=stride)
+        self.conv = Conv(inputs, width, taps=FRAMES_PER_TOKEN, stride=FRAMES_PER_TOKEN)
         self.mlp = nn.Sequential(nn.Linear(pooled, 2 * width), nn.SiLU(), nn.Linear(2 * width, outputs))
         self.register_buffer("moments", torch.stack([torch.zeros(pooled), torch.ones(pooled)]))
 
