@@ -29,36 +29,42 @@ class Packing:
         return put(self.position, self.device)
 
     @cached_property
-    def _slots(self) -> Tensor:
+    def slots(self) -> Tensor:
+        """Each row's place among those of `pad`."""
         return put(self.owner * self.longest + self.position, self.device)
 
     def pad(self, rows: Tensor, fill: float = 0) -> Tensor:
         """(rows, ...) to (sequences, longest, ...)."""
         if not self.even:
             blank = rows.new_full((len(self.lengths) * self.longest, *rows.shape[1:]), fill)
-            rows = blank.index_copy_(0, self._slots, rows)
+            rows = blank.index_copy_(0, self.slots, rows)
         return rows.unflatten(0, (len(self.lengths), self.longest))
 
     def unpad(self, padded: Tensor) -> Tensor:
-        return padded.flatten(0, 1) if self.even else padded.flatten(0, 1).index_select(0, self._slots)
+        return padded.flatten(0, 1) if self.even else padded.flatten(0, 1).index_select(0, self.slots)
+
+    def mask(self, lengths: np.ndarray) -> Tensor:
+        """Added to scores, it hides the padding of sequences of these lengths: (sequences, 1, 1, longest)."""
+        real = np.arange(lengths.max()) < lengths[:, None, None, None]
+        return lowered(put(np.where(real, 0, -np.inf).astype(np.float32), self.device))
 
     @cached_property
     def buckets(self) -> tuple[Tensor, list[Tensor], Tensor]:
         """A layout with less padding than `pad`'s: sequences of like length are padded together, bucket after bucket.
 
-        It is each slot's row, each bucket's additive mask (sequences, 1, 1, length), and each row's slot. A GPU gets
-        one bucket, since there a call costs more than the padding does.
+        It is each slot's row, each bucket's `mask`, and each row's slot. A GPU gets one bucket, since there a call
+        costs more than the padding does.
         """
         count = min(len(self.owner) // _ROWS_PER_BUCKET, len(self.lengths)) if self.device.type == "cpu" else 1
-        sources, real = [], []
+        sources, real, masks = [], [], []
         for members in np.array_split(np.argsort(self.lengths, kind="stable"), max(1, count)):
             places, lengths = np.arange(self.lengths[members[-1]]), self.lengths[members, None]
             sources.append((self.starts[members, None] + places % lengths).ravel())
             real.append(places < lengths)
+            masks.append(self.mask(self.lengths[members]))
         rows, filled = np.concatenate(sources), np.flatnonzero(np.concatenate(real, axis=None))
-        masks = [np.where(own, 0, -np.inf).astype(np.float32)[:, None, None] for own in real]
         slots = filled[np.argsort(rows[filled])]
-        return put(rows, self.device), [lowered(put(mask, self.device)) for mask in masks], put(slots, self.device)
+        return put(rows, self.device), masks, put(slots, self.device)
 
     @cached_property
     def doubled(self) -> "Packing":

@@ -25,11 +25,16 @@ class SamplerConfig(Settings):
     residual_top_k: PositiveInt | None = None
     guided_steps: NonNegativeInt | None = None
     """Guide only this many first steps, and take the others in half the time. None guides all."""
+    refresh_at: tuple[NonNegativeInt, ...] | None = Field(default=None, exclude_if=lambda steps: steps is None)
+    """Run all tokens only at step 0 and at these. Other steps run those that they or the step before settle."""
     int8: bool = False
     """On an x86 CPU, run the transformers' large products in 8-bit integers. It pays for wide networks."""
 
     def guidance_at(self, step: int) -> float:
         return self.guidance if self.guided_steps is None or step < self.guided_steps else 1
+
+    def refreshes(self, step: int) -> bool:
+        return self.refresh_at is None or step in (0, *self.refresh_at)
 
     def masked(self, free: np.ndarray) -> np.ndarray:
         """How many of each walk's `free` tokens each step draws: (steps, walks)."""

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.hardware import put
+from gaitgen_ext.nn.memory import Memory
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.trunk import Trunk, TrunkConfig
 from gaitgen_ext.nn.vocabulary import Sequences, Vocabulary
@@ -75,21 +76,36 @@ class TokenModel(nn.Module):
         """(layers, ids, dim)"""
         return torch.cat([self.codes, self.embeddings], dim=1)
 
-    def hidden(self, x: Tensor, packing: Packing, labels: Tensor, rows: Tensor, extra: Tensor | None = None) -> Tensor:
+    def hidden(
+        self,
+        x: Tensor,
+        packing: Packing,
+        labels: Tensor,
+        rows: Tensor,
+        extra: Tensor | None = None,
+        memory: Memory | None = None,
+    ) -> Tensor:
         """The trunk's outputs at `rows`. Each sequence is led by its condition, and by its row of `extra`."""
         prefix = [self.condition(self.conditioner(labels)), *([] if extra is None else [extra])]
         words = self.words and torch.einsum("bk,kwc->bwc", labels, self.words(self.conditioner.vectors[:, 1:]))
-        return self.trunk(x, packing, torch.stack(prefix, dim=1), rows, words)
+        return self.trunk(x, packing, torch.stack(prefix, dim=1), rows, words, memory)
 
     def guided(
-        self, x: Tensor, packing: Packing, labels: Tensor, rows: Tensor, scale: float, extra: Tensor | None = None
+        self,
+        x: Tensor,
+        packing: Packing,
+        labels: Tensor,
+        rows: Tensor,
+        scale: float,
+        extra: Tensor | None = None,
+        memory: Memory | None = None,
     ) -> Tensor:
         """`hidden` as (passes, rows, width): with the label and, in the same batch unless `scale` is 1, without it."""
         if scale == 1:
-            return self.hidden(x, packing, labels, rows, extra)[None]
+            return self.hidden(x, packing, labels, rows, extra, memory)[None]
         labels, rows = torch.cat([labels, torch.zeros_like(labels)]), torch.cat([rows, rows + len(x)])
         extra = None if extra is None else extra.repeat(2, 1)
-        return self.hidden(x.repeat(2, 1), packing.doubled, labels, rows, extra).unflatten(0, (2, -1))
+        return self.hidden(x.repeat(2, 1), packing.doubled, labels, rows, extra, memory).unflatten(0, (2, -1))
 
     def own_share(self, batch: TokenBatch) -> tuple[Packing, Tensor, slice]:
         """This process's packing, its labels after condition dropout, and its rows of the whole batch."""

@@ -11,6 +11,7 @@ from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.nn.attention import attend, self_attention
 from gaitgen_ext.nn.dropout import Dropout
 from gaitgen_ext.nn.int8 import Linear
+from gaitgen_ext.nn.memory import Memory
 from gaitgen_ext.nn.packing import Packing
 
 
@@ -54,10 +55,17 @@ class Block(nn.Module):
         self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
         self.dropout, self.attention_dropout = Dropout(config.dropout), Dropout(config.attention_dropout)
 
-    def forward(self, x: Tensor, packing: Packing, context: Tensor | None, rows: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        x: Tensor,
+        packing: Packing,
+        context: Tensor | None,
+        rows: Tensor | None = None,
+        memory: Memory | None = None,
+    ) -> Tensor:
         """`context` is what `attend` needs beside the sequence. Given `rows`, only those are finished and returned."""
         pre = self.config.norm == "pre"
-        mixed = self.attend(self.norm1(x) if pre else x, packing, context)
+        mixed = self.attend(self.norm1(x) if pre else x, packing, context, memory)
         if rows is not None:
             x, mixed = x.index_select(0, rows), mixed.index_select(0, rows)
         x = self.dropout(self.out(mixed), onto=x)
@@ -65,14 +73,15 @@ class Block(nn.Module):
         x = self.dropout(self.linear2(self.dropout(F.gelu(self.linear1(self.norm2(x) if pre else x)))), onto=x)
         return x if pre else self.norm2(x)
 
-    def attend(self, x: Tensor, packing: Packing, context: Tensor | None) -> Tensor:
+    def attend(self, x: Tensor, packing: Packing, context: Tensor | None, memory: Memory | None) -> Tensor:
         """Self-attention. `context` holds the rotary turns, if any."""
         qkv = self.qkv(x).unflatten(1, (3, self.config.heads, -1))
-        return self_attention(qkv if context is None else _rotate(qkv, context), packing, self.attention_dropout)
+        arguments = qkv if context is None else _rotate(qkv, context), packing, self.attention_dropout
+        return memory.attention(self, *arguments) if memory else self_attention(*arguments)
 
 
 class CrossBlock(Block):
-    def attend(self, x: Tensor, packing: Packing, context: Tensor | None) -> Tensor:
+    def attend(self, x: Tensor, packing: Packing, context: Tensor | None, memory: Memory | None) -> Tensor:
         """Attention to `context`, the prompt's words (sequences, words, width)."""
         assert context is not None
         sources = (packing.pad(x), context, context)
@@ -91,7 +100,15 @@ class Trunk(nn.Module):
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm = nn.LayerNorm(config.width) if config.norm == "pre" else nn.Identity()
 
-    def forward(self, x: Tensor, packing: Packing, prefix: Tensor, rows: Tensor, words: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        x: Tensor,
+        packing: Packing,
+        prefix: Tensor,
+        rows: Tensor,
+        words: Tensor | None = None,
+        memory: Memory | None = None,
+    ) -> Tensor:
         """The outputs at `rows` of packed inputs, each sequence led by its `prefix` (sequences, n, width)."""
         x = self.dropout(self._place(self.project(x), packing))
         for block in self.cross_blocks:
@@ -100,8 +117,11 @@ class Trunk(nn.Module):
         if self.cross_blocks:
             x = self._place(x, packing)
         turns = self._turns(packing) if self.config.positions == "rotary" else None
+        rows = places[rows]
+        if alone := memory and memory.begin(packing, rows):
+            x, turns = x[rows], None if turns is None else turns[rows]
         for block in self.blocks:
-            x = block(x, packing, turns, places[rows] if block is self.blocks[-1] else None)
+            x = block(x, packing, turns, rows if block is self.blocks[-1] and not alone else None, memory)
         return self.norm(x)
 
     def _place(self, x: Tensor, packing: Packing) -> Tensor:

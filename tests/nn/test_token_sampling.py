@@ -6,6 +6,7 @@ from gaitgen_ext.nn.conditioners import ConditionerConfig, TableConditioner
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.int8 import has_int8
 from gaitgen_ext.nn.mask_transformer import MaskConfig, MaskTransformer
+from gaitgen_ext.nn.memory import Memory
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.residual_transformer import ResidualTransformer
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
@@ -70,8 +71,8 @@ def naive_sample(model, ids, stream, label, uniform, sampler):
     packing, rows, free = Packing(np.array([len(ids)]), CPU), torch.arange(len(ids)), ids == VOCABULARY.mask
     ids, confidence = ids.clone(), dict.fromkeys(rows[free].tolist(), 0)
     for step, count in enumerate(sampler.masked(np.array([len(confidence)]))[:, 0]):
-        chosen = sorted(confidence, key=confidence.get)[:count]
-        ids[chosen], confidence = VOCABULARY.mask, {}
+        chosen, refreshes = sorted(confidence, key=confidence.get)[:count], step in (0, *(sampler.refresh_at or [step]))
+        ids[chosen], confidence = VOCABULARY.mask, {} if refreshes else confidence
         told, untold = (model.logits(ids, packing, weights[None], rows, stream, 1) for weights in (label, 0 * label))
         scale = sampler.guidance if sampler.guided_steps is None or step < sampler.guided_steps else 1
         for row in chosen:
@@ -79,7 +80,8 @@ def naive_sample(model, ids, stream, label, uniform, sampler):
             token = draw(logits[None] / sampler.temperature, uniform[step, 0, [row]], sampler.top_k)[0]
             ids[row] = token + VOCABULARY.offsets[stream[row]]
             gumbel = -(-uniform[step, 1, row].log()).log()
-            confidence[row] = logits.log_softmax(dim=0)[token] + sampler.order_noise * gumbel
+            if refreshes:
+                confidence[row] = logits.log_softmax(dim=0)[token] + sampler.order_noise * gumbel
     return ids
 
 
@@ -87,15 +89,48 @@ def naive_sample(model, ids, stream, label, uniform, sampler):
     ("lengths", "classes", "free"),
     [([3, 9, 5], [0, 1, 0], 1), ([4, 4], [0, 1], 1), ([4, 4], [2, 2], 1), ([8, 8], [1, 1], 0.5)],
 )
-@pytest.mark.parametrize("options", [{"top_k": 9, "temperature": 0.7}, {"guided_steps": 3, "order_noise": 2}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"top_k": 9, "temperature": 0.7},
+        {"guided_steps": 3, "order_noise": 2},
+        {"refresh_at": (3, 6)},
+        {"refresh_at": (0,), "guided_steps": 5, "order_noise": 2},
+    ],
+)
 @torch.no_grad()
 def test_the_sampler_is_the_naive_loop(device, lengths, classes, free, options):
+    """With one block a token's key and value do not depend on the other tokens, so keeping them is exact."""
     model, sequences, sampler = build(CPU), walks(lengths, free), SamplerConfig(**options)
     labels, uniform, cuts = torch.eye(3)[classes], torch.rand(10, 2, len(sequences.ids)), sequences.lengths.tolist()
     ids, streams = (torch.tensor(array).split(cuts) for array in (sequences.ids[:, 0], sequences.stream))
     each = zip(ids, streams, labels, uniform.split(cuts, dim=2), strict=True)
     wanted = torch.cat([naive_sample(model, *walk, sampler) for walk in each])
     assert torch.equal(model.to(device).sample(sequences, labels.to(device), uniform.to(device), sampler).cpu(), wanted)
+
+
+@pytest.mark.parametrize("changes", [{}, {"positions": "rotary", "norm": "pre"}, {"cross_layers": 1}])
+@pytest.mark.parametrize("scale", [1, 3])
+@torch.no_grad()
+def test_a_few_rows_alone_get_the_logits_of_a_whole_pass(device, changes, scale):
+    model, sequences, memory = build(device, layers=3, **changes), walks([3, 9, 5], free=0.5), Memory()
+    ids, stream = put(sequences.ids[:, 0], device), put(sequences.stream, device)
+    given = ids, Packing(sequences.lengths, device), torch.eye(3, device=device)
+    few = torch.tensor([5, 1, 26, 36, 30], device=device)
+    wanted = model.logits(*given, few, stream[few], scale)
+    model.logits(*given, few[:1], stream[few[:1]], 3, memory)
+    memory.counts = np.array([2, 0, 3])
+    torch.testing.assert_close(model.logits(*given, few, stream[few], scale, memory), wanted, atol=1e-3, rtol=1e-3)
+
+
+@torch.no_grad()
+def test_steps_that_do_not_refresh_run_each_token_at_most_twice():
+    model, sequences, seen = build(CPU, layers=2), walks([30, 40], free=1), []
+    model.trunk.blocks[0].register_forward_hook(lambda _, inputs, output: seen.append(len(output)))
+    sampler = SamplerConfig(refresh_at=(), guidance=1)
+    ids = model.sample(sequences, torch.eye(3)[:2], torch.rand(10, 2, len(sequences.ids)), sampler)
+    assert len(seen) == 10 and seen[0] == 144 and 140 < sum(seen[1:]) < 2 * 140
+    assert VOCABULARY.mask not in ids
 
 
 @torch.no_grad()
