@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from gaitgen_ext.cli.options import check_inputs
 from gaitgen_ext.core.errors import GaitError
 
 _GROUPS = (
@@ -61,6 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
+        check_inputs(arguments)
         arguments.handler(arguments)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -2,10 +2,18 @@
 
 import argparse
 import math
+import os
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from gaitgen_ext.core.errors import GaitError
+
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+_INPUTS = {
+    ("a run", "train"): ("run", "init", "tokenizer"),
+    ("a dataset", "prepare"): ("data", "healthy_data", "target", "against", "real", "synthetic"),
+}
 
 
 def add_command(
@@ -15,6 +23,14 @@ def add_command(
     parser = commands.add_parser(name, help=handler.__doc__, description=handler.__doc__, allow_abbrev=False)
     parser.set_defaults(handler=handler)
     return parser
+
+
+def check_inputs(arguments: argparse.Namespace) -> None:
+    """A mistyped run or dataset is named at once, before the seconds that PyTorch takes to load."""
+    for (kind, command), names in _INPUTS.items():
+        for path in filter(None, map(vars(arguments).get, names)):
+            if not os.path.lexists(path):
+                raise GaitError(f"{path} is not {kind}: it does not exist. Make one with `gaitgen {command}`")
 
 
 def _number(kind: type, wanted: str, accept: Callable[[float], bool]) -> Callable[[str], Any]:

@@ -89,3 +89,13 @@ def test_work_goes_on_quietly_when_the_reader_of_a_pipe_has_left(cohort, tmp_pat
         assert done.returncode == status and b"Error" not in done.stderr and b"error" not in done.stderr
     os.close(writer)
     assert (tmp_path / "dataset.json").is_file()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [("generate lost --label 1", "lost is not a run"), ("train --data lost", "lost is not a dataset")],
+)
+def test_a_missing_run_or_dataset_is_named_before_pytorch_loads(arguments, said, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "gaitgen_ext", *arguments.split(), "--out", "out"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and said in done.stderr and "argparse" in done.stderr and " torch" not in done.stderr
