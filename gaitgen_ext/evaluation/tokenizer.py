@@ -8,6 +8,7 @@ import numpy as np
 
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.evaluation import reconstruction
+from gaitgen_ext.evaluation.donors import score_donors
 from gaitgen_ext.evaluation.figure import Figure, Figures, class_scores, confusion, ratio
 from gaitgen_ext.evaluation.networks import Head
 from gaitgen_ext.evaluation.reference import Reference, draw
@@ -38,7 +39,7 @@ def score_tokenizer(run: Run, reference: Reference) -> Figures:
     if run.can_mix:
         alone = run.decode_all([replace(latent, motion=np.zeros_like(latent.motion)) for latent in latents])
         figures |= _disentanglement(run, reference, totals["mpjpe"], _error_totals("mpjpe", walks, alone))
-        figures |= score_transfer(run, reference)
+        figures |= score_transfer(run, reference) | score_donors(run, reference)
     return figures
 
 

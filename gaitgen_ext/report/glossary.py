@@ -43,6 +43,8 @@ SECTIONS = {
         "mix_adherence_impaired": Entry("Mix adherence, impaired motion", "↑", "Judged as the pathology donor's class"),
         "timing_healthy": Entry("Timing, healthy motion", "↑", "Correlation of the steps with the motion donor's"),
         "timing_impaired": Entry("Timing, impaired motion", "↑", "Correlation of the steps with the motion donor's"),
+        "donor_order": Entry("Donors in order", "↑", "A more severe donor of a class gives the more severe mix"),
+        "donor_gap": Entry("Gap to the true walk", "↓", "In gait features, as a share of the unmixed walk's"),
     },
     "Disentanglement": {
         "motion_probe": Entry("Class read from motion", "↓", "Accuracy of a fresh probe on the motion latent"),

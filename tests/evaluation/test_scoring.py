@@ -7,6 +7,7 @@ import pytest
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Cohort, resimulate, simulate_dataset
+from gaitgen_ext.evaluation.donors import score_donors
 from gaitgen_ext.evaluation.generation import score_generation
 from gaitgen_ext.evaluation.reference import Reference, real_walks
 from gaitgen_ext.evaluation.tokenizer import score_tokenizer
@@ -92,6 +93,27 @@ def test_only_a_true_mix_scores_on_both_transfer_and_timing(reference, ideal):
         assert ideal[transfer].value > 0.85 and ideal[timing].value > 0.95
         assert motion_copy[transfer].value < 0.15 and motion_copy[timing].value == pytest.approx(1)
         assert pathology_copy[transfer].value == 1 and pathology_copy[timing].value < 0.4
+
+
+@pytest.mark.parametrize(
+    ("severity", "order", "gap"),
+    [
+        (lambda a, b: b.notes["severity"], 1, (0, 0)),
+        (lambda a, b: int(b.label), 0.5, (0.05, 0.3)),
+        (lambda a, b: 0.95 * (int(b.label) + (int(b.label) - b.notes["severity"]) / 3), 0, (0.1, 0.5)),
+        (lambda a, b: a.notes["severity"], 0.5, (0.999, 1.001)),
+    ],
+    ids=["the donor", "its label", "the reverse", "no change"],
+)
+def test_only_a_mix_that_follows_the_donor_orders_them(cohort, severity, order, gap):
+    reference = Reference(cohort, "train")
+    figures = score_donors(Rigged(reference, mix=lambda a, b: resimulate(a, severity(a, b))), reference)
+    assert figures["donor_order"].value == order
+    assert gap[0] <= figures["donor_gap"].value <= gap[1]
+
+
+def test_donors_of_one_severity_are_not_scored(ideal):
+    assert not {"donor_order", "donor_gap"} & set(ideal)
 
 
 def replay(walks):
