@@ -17,6 +17,7 @@ CONTROLS = ("real", "weights", "oversample", "classical")
 SYNTHETIC = ("generated", "mix")
 ARMS = CONTROLS + SYNTHETIC
 ALPHA_RANGE = 0.4, 1.3
+_MOST_KEPT = 0.6
 
 
 def added_walks(arm: str, real: Sequence[Walk], labels: LabelSet, run: Run, size: float, seed: int) -> list[Walk]:
@@ -40,12 +41,27 @@ def added_walks(arm: str, real: Sequence[Walk], labels: LabelSet, run: Run, size
     if arm == "generated":
         made = list(run.sample([str(w.label) for w in sources], [len(w.features) for w in sources], seed=seed))
     else:
-        donors = [walk for walk in real if walk.label == labels.healthy] or real
-        alphas = random.uniform(*ALPHA_RANGE, len(sources)).tolist()
-        made = run.mix_all(_cycle(donors, len(sources), random), sources, alphas)
+        made = _mixes(real, sources, labels, run, random)
     return [
         replace(walk, name=f"{arm}_{number:06}", participant=None, split="train") for number, walk in enumerate(made)
     ]
+
+
+def _mixes(
+    real: Sequence[Walk], sources: Sequence[Walk], labels: LabelSet, run: Run, random: np.random.Generator
+) -> list[Walk]:
+    """A class with few walks shows few ways of having it. So the scarcer it is, the more its mixes borrow from others.
+
+    The healthy class and ordered scores borrow nothing, since the pathology that is left would change their label.
+    """
+    alphas = random.uniform(*ALPHA_RANGE, len(sources)).tolist()
+    if labels.ordered:
+        healthy = [walk for walk in real if walk.label == labels.healthy]
+        return run.mix_all(_cycle(healthy or real, len(sources), random), sources, alphas)
+    counts = Counter(walk.label for walk in real)
+    scarcity = {label: 1 - count / max(counts.values()) for label, count in counts.items()} | {labels.healthy: 0}
+    kept = [random.uniform(0, _MOST_KEPT * scarcity[walk.label]) for walk in sources]
+    return run.mix_all(_cycle(real, len(sources), random), sources, alphas, kept)
 
 
 def _cycle(walks: Sequence[Walk], count: int, random: np.random.Generator) -> list[Walk]:

@@ -52,6 +52,12 @@ def hash_participant(salt: str, participant: str) -> str:
     return hashlib.sha256(f"{salt}\0{participant}".encode()).hexdigest()
 
 
+def _per_walk(name: str, factor: float | Sequence[float], walks: int) -> np.ndarray:
+    if not np.isfinite(factor).all() or np.size(factor) not in (1, walks):
+        raise GaitError(f"{name} must be finite, and one number or one for each of the {walks} walks, not {factor}")
+    return np.broadcast_to(factor, walks)
+
+
 @dataclass(frozen=True, eq=False)
 class Latents:
     """A walk's quantized latents, float32 (steps, channels)."""
@@ -137,11 +143,9 @@ class Run:
 
     def decode_all(self, latents: Sequence[Latents], alpha: float | Sequence[float] = 1.0) -> list[Walk]:
         """`alpha` scales the pathology latent: one value, or one per walk."""
-        if not np.isfinite(alpha).all():
-            raise GaitError(f"alpha must be finite, not {alpha}")
         streams: list[Streams] = [
             {"motion": one.motion, **({} if one.pathology is None else {"pathology": scale * one.pathology})}
-            for one, scale in zip(latents, np.broadcast_to(alpha, len(latents)), strict=True)
+            for one, scale in zip(latents, _per_walk("alpha", alpha, len(latents)), strict=True)
         ]
         decoded = zip(latents, self.model.decode_clips(streams), strict=True)
         return [self._walk(features[: one.frames], one.name, one.label) for one, features in decoded]
@@ -151,25 +155,23 @@ class Run:
         return self.mix_all([motion], [pathology], alpha)[0]
 
     def mix_all(
-        self, motions: Sequence[Walk], pathologies: Sequence[Walk], alpha: float | Sequence[float] = 1.0
+        self,
+        motions: Sequence[Walk],
+        pathologies: Sequence[Walk],
+        alpha: float | Sequence[float] = 1.0,
+        keep: float | Sequence[float] = 0.0,
     ) -> list[Walk]:
+        """`keep` is the share of each motion donor's own pathology that stays beside the other's."""
         self.require_two_streams()
-        pairs = list(zip(self.encode_all(motions), self.encode_all(pathologies), strict=True))
-        mixed = [
-            replace(
-                a,
-                pathology=b.pathology[np.arange(len(a.motion)) % len(b.pathology)],
-                label=b.label,
-                name=f"{a.name}+{b.name}",
-            )
-            for a, b in pairs
-            if b.pathology is not None
-        ]
-        made = zip(self.decode_all(mixed, alpha), pairs, np.broadcast_to(alpha, len(pairs)), strict=True)
-        return [
-            replace(walk, notes={"motion": a.name, "pathology": b.name, "alpha": float(scale)})
-            for walk, (a, b), scale in made
-        ]
+        factors = _per_walk("alpha", alpha, len(motions)), _per_walk("keep", keep, len(motions))
+        mixed, notes = [], []
+        for a, b, scale, kept in zip(self.encode_all(motions), self.encode_all(pathologies), *factors, strict=True):
+            assert a.pathology is not None and b.pathology is not None
+            pathology = scale * b.pathology[np.arange(len(a.motion)) % len(b.pathology)] + kept * a.pathology
+            mixed.append(replace(a, pathology=pathology, label=b.label, name=f"{a.name}+{b.name}"))
+            shares = {"alpha": float(scale), **({"keep": float(kept)} if kept else {})}
+            notes.append({"motion": a.name, "pathology": b.name, **shares})
+        return [replace(walk, notes=own) for walk, own in zip(self.decode_all(mixed), notes, strict=True)]
 
     def relabel(self, walk: Walk, label: str | float, seed: int = 0) -> Walk:
         """The same walk at another label, with no donor: its motion tokens stay and its pathology is generated."""

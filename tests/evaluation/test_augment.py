@@ -32,7 +32,7 @@ def test_augment_scores_every_classifier_and_arm_and_writes_balanced_datasets(ti
     assert "simulated" in (tmp_path / "report.html").read_text()
 
 
-def test_mixes_take_healthy_motion_from_everyone_and_pathology_from_their_class(tiny_run, cohort):
+def test_mixes_of_scores_take_healthy_motion_from_everyone_and_pathology_from_their_class(tiny_run, cohort):
     real = list(cohort.split("train"))
     mixes = added_walks("mix", real, cohort.labels, gg.load(tiny_run), size=2, seed=0)
     motions = [cohort[walk.notes["motion"]] for walk in mixes]
@@ -41,6 +41,16 @@ def test_mixes_take_healthy_motion_from_everyone_and_pathology_from_their_class(
     assert all(cohort[walk.notes["pathology"]].label == walk.label for walk in mixes)
     alphas = [walk.notes["alpha"] for walk in mixes]
     assert 0.4 <= min(alphas) < 0.6 and 1.1 < max(alphas) <= 1.3
+
+
+def test_only_a_scarce_impairment_keeps_some_of_its_motion_donors_pathology(tiny_run, cohort):
+    by_label = {label: [walk for walk in cohort.split("train") if walk.label == label] for label in "0123"}
+    real = [*by_label["0"][:2], *by_label["1"], *by_label["2"], *by_label["3"][:2]]
+    categories = cohort.labels.model_copy(update={"ordered": False})
+    mixes = added_walks("mix", real, categories, gg.load(tiny_run), size=3, seed=0)
+    assert {cohort[walk.notes["motion"]].label for walk in mixes} == set(categories.names)
+    assert all(("keep" in walk.notes) == (walk.label == "3") for walk in mixes)
+    assert 0.3 < max(walk.notes.get("keep", 0) for walk in mixes) < 0.6
 
 
 @pytest.mark.parametrize("mirror", [False, True])

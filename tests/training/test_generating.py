@@ -87,6 +87,10 @@ def test_a_mix_is_as_long_as_its_motion_and_records_its_donors(run, tiny_run, cl
             {"motion": "a", "pathology": "b", "alpha": 1.5},
         )
     np.testing.assert_allclose(run.mix(a, cohort[-1], alpha=0).features, run.decode(run.encode(a)).features, atol=1e-5)
+    (kept,) = run.mix_all([cohort[-1]], [a], keep=0.5)
+    np.testing.assert_allclose(kept.features, run.decode(run.encode(cohort[-1]), alpha=0.5).features, atol=1e-5)
+    with pytest.raises(gg.GaitError, match="one for each of the 1 walks"):
+        run.mix_all([a], [a], alpha=[1, 2])
 
     np.save(tmp_path / "loose.npy", a.joints)
     donors = ["--motion", tmp_path / "loose.npy", "--pathology", cohort.root / cohort[-1].name]
