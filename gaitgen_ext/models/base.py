@@ -87,6 +87,8 @@ class Task(NamedTuple):
     """The weighted terms of the loss, by name. The harness adds them up, and logs each."""
     examples: int
     """In one epoch."""
+    at_once: int | None = None
+    """For losses that add up over the parts of a share: the most examples to compute together, which saves memory."""
 
 
 @dataclass(frozen=True)

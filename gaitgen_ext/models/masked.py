@@ -1,5 +1,7 @@
 """The shape that GAITGen, MoMask and MMM share: a tokenizer, a mask transformer, and one for any further layers."""
 
+import math
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,7 +24,11 @@ from gaitgen_ext.nn.mask_transformer import MaskConfig, MaskTransformer
 from gaitgen_ext.nn.residual_transformer import ResidualTransformer
 from gaitgen_ext.nn.sampling import SamplerConfig
 from gaitgen_ext.nn.token_model import TokenModelConfig
+from gaitgen_ext.nn.trunk import TrunkConfig
 from gaitgen_ext.nn.vocabulary import FREE, Tokens, Vocabulary
+
+_CPU_VALUES = 2_800_000
+"""Tokens times width times layers that a CPU computes together. More take more memory and are hardly faster."""
 
 
 class MaskedConfig(ModelConfig):
@@ -81,7 +87,13 @@ class MaskedModel(Model):
                 self, corpus, config.max_tokens, config.centre_crop, self.tokenizer.pooled
             )
         cache = self._caches[corpus]
-        return Task(lambda step: transformer.losses(cache.draw(step, self.vocabulary)), len(corpus))
+        at_once = self._at_once(transformer.config, cache.mean_tokens)
+        return Task(lambda step: transformer.losses(cache.draw(step, self.vocabulary)), len(corpus), at_once)
+
+    def _at_once(self, trunk: TrunkConfig, tokens: float) -> int:
+        """How many walks of so many tokens to compute together."""
+        most = _CPU_VALUES / (tokens * trunk.width * trunk.layers)
+        return math.ceil(most) if self.device.type == "cpu" else sys.maxsize
 
     def encode(self, features: Tensor, labels: Tensor, blind: bool) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         tokens = self.tokenizer.tokenize(features, labels, blind)
@@ -104,12 +116,16 @@ class MaskedModel(Model):
     def fill(self, labels: np.ndarray, tokens: Sequence[Tokens], rngs: Sequence[np.random.Generator]) -> list[Tokens]:
         """Windows advance through each walk. Each starts with a third that is already drawn, so there is no seam."""
         walks = [{name: ids.copy() for name, ids in walk.items()} for walk in tokens]
+        passes = 1 if self.config.sampler.guidance == self.config.sampler.residual_guidance == 1 else 2
         while unfinished := [i for i, walk in enumerate(walks) if any((ids == FREE).any() for ids in walk.values())]:
-            windows = [self._next_window(walks[i]) for i in unfinished]
-            drawn = self._sample(labels[unfinished], windows, [rngs[i] for i in unfinished])
-            for window, filled in zip(windows, drawn, strict=True):
-                for name, ids in window.items():
-                    ids[:] = filled[name]
+            windows = {i: self._next_window(walks[i]) for i in unfinished}
+            sizes = [sum(map(len, window.values())) for window in windows.values()]
+            parts = math.ceil(len(sizes) / self._at_once(self.config.mask, passes * sum(sizes) / len(sizes)))
+            for part in np.array_split(np.array(unfinished)[np.argsort(sizes, kind="stable")], parts):
+                drawn = self._sample(labels[part], [windows[i] for i in part], [rngs[i] for i in part])
+                for i, filled in zip(part, drawn, strict=True):
+                    for name, ids in windows[i].items():
+                        ids[:] = filled[name]
         return walks
 
     def _next_window(self, walk: Tokens) -> Tokens:

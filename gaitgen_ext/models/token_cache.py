@@ -30,6 +30,11 @@ class TokenCache:
                 for index, (_, tokens) in zip(indices, model.encode_clips(crops, corpus.one_hot(indices)), strict=True):
                     self.tokens[index].append({name: ids.astype(np.int32) for name, ids in tokens.items()})
 
+    @property
+    def mean_tokens(self) -> float:
+        """Of a crop, over all its streams."""
+        return sum(min(len(ids), self.most) for clip in self.tokens for ids in clip[0].values()) / len(self.tokens)
+
     def draw(self, step: Step, vocabulary: Vocabulary) -> TokenBatch:
         """Whole walks where they fit. One time in three a walk is a token shorter."""
         corpus, rng = self.corpus, step.rng

@@ -6,6 +6,7 @@ state, and a resumed run repeats an unbroken one exactly.
 
 import time
 import zlib
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -28,22 +29,28 @@ class Stepper:
         self.batch = config.batch * processes()
 
     def _losses(self, task: Task, index: int) -> dict[str, Tensor]:
-        rng = np.random.default_rng([self.model.config.seed, zlib.crc32(self.stage.name.encode()), index])
-        device = self.model.device
+        """Of this process's share. Where gradients are on, they are added to the weights' part by part."""
+        device, batch = self.model.device, self.config.batch
         generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-        generator.manual_seed(int(rng.integers(2**62)) + rank())
-        share = slice(rank() * self.config.batch, (rank() + 1) * self.config.batch)
-        with autocast(device, self.model.config.precision):
-            return task.losses(Step(rng, self.batch, share, self.config.balance))
+        parts = -(-batch // (task.at_once or batch))
+        totals: dict[str, Tensor] = {}
+        for part, edges in enumerate(pairwise(rank() * batch + batch * n // parts for n in range(parts + 1))):
+            rng = np.random.default_rng([self.model.config.seed, zlib.crc32(self.stage.name.encode()), index])
+            generator.manual_seed(int(rng.integers(2**62)) + rank() * parts + part)
+            with autocast(device, self.model.config.precision):
+                terms = task.losses(Step(rng, self.batch, slice(*edges), self.config.balance))
+            if torch.is_grad_enabled():
+                torch.stack(list(terms.values())).sum().backward()
+            totals = {name: term.detach() + totals[name] if part else term.detach() for name, term in terms.items()}
+        return totals
 
     def step(self, index: int, steps: int) -> dict[str, Tensor]:
         """Train on batch `index` of `steps`. The losses stay on the device."""
         if not self.part.training:
             self.part.train()
         terms = self._losses(self.task, index)
-        torch.stack(list(terms.values())).sum().backward()
         self.optimizer.step(rate_factor(self.config, index, steps))
-        return {name: term.detach() for name, term in terms.items()}
+        return terms
 
     @torch.no_grad()
     def validate(self, task: Task) -> dict[str, float]:

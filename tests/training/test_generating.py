@@ -42,6 +42,15 @@ def test_a_walk_depends_on_its_seed_and_place_but_not_on_its_batch(run):
     assert len({walk.features.tobytes() for walk in others}) == 36 and len({walk.name for walk in many}) == 35
 
 
+@pytest.mark.parametrize("sampler", [{}, {"refresh_at": [1], "steps": 6, "guidance": 2}])
+def test_walks_that_are_sampled_in_parts_come_back_in_their_order(tiny_run, monkeypatch, sampler):
+    run, asked = gg.load(tiny_run, "cpu", {"precision": "fp32", "sampler": sampler}), ([3, 0, 1, 2], [90, 30, 200, 50])
+    together = list(run.sample(*asked))
+    monkeypatch.setattr("gaitgen_ext.models.masked._CPU_VALUES", 1)
+    for alone, wanted in zip(run.sample(*asked), together, strict=True):
+        np.testing.assert_allclose(alone.joints, wanted.joints, atol=1e-4)
+
+
 def test_encoding_does_not_depend_on_the_batch_or_the_hip_order(run, cohort):
     walks = list(cohort[:6])
     for walk, together in zip(walks, run.encode_all(walks), strict=True):

@@ -8,6 +8,7 @@ import torch
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Take
+from gaitgen_ext.models import masked
 from gaitgen_ext.models.base import StageConfig
 from gaitgen_ext.training.optimizer import Optimizer, rate_factor
 from gaitgen_ext.training.stepper import Stepper
@@ -110,6 +111,26 @@ def test_a_schedule_free_stage_saves_the_average_and_not_the_training_point(smal
     gg.train(small, tmp_path, "momask", "tiny", overrides=settings, device="cpu", parts=["tokenizer"])
     saved = next(gg.load(tmp_path, "cpu").model.tokenizer.parameters())
     torch.testing.assert_close(saved.data, torch.stack(points).mean(dim=0))
+
+
+@pytest.mark.parametrize(("model", "stages"), [("gaitgen", 2), ("mmm", 1)])
+def test_a_batch_computed_in_parts_has_the_gradients_of_the_whole(small, tmp_path, monkeypatch, model, stages):
+    step, gradients, shares = Optimizer.step, [], []
+    draw = masked.TokenCache.draw
+
+    def recorded(self, factor):
+        gradients.append([weight.grad.clone() for weight in self.weights if weight.grad is not None])
+        step(self, factor)
+
+    monkeypatch.setattr(Optimizer, "step", recorded)
+    monkeypatch.setattr(masked.TokenCache, "draw", lambda *given: shares.append(given[1].share) or draw(*given))
+    settings = {"precision": "fp32", "mask.dropout": 0, "residual.dropout": 0}
+    gg.train(small, tmp_path / "whole", model, "tiny", steps=1, overrides=settings, device="cpu")
+    assert all(share == slice(0, 8) for share in shares)
+    monkeypatch.setattr(masked, "_CPU_VALUES", 500)
+    gg.train(small, tmp_path / "parts", model, "tiny", steps=1, overrides=settings, device="cpu")
+    assert shares[-1].start > 4 and len(gradients) == 2 * (1 + stages)
+    torch.testing.assert_close(gradients[: 1 + stages], gradients[1 + stages :])
 
 
 def test_epochs_become_steps(small, tmp_path):
