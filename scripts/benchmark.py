@@ -14,8 +14,10 @@ from gaitgen_ext.cli.options import positive_int
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import new_file, write_json
 
-FAST_SAMPLER = {"sampler.int8": True, "sampler.guided_steps": 2, "sampler.residual_guidance": 1}
-"""The methods that change the output. The side `plain` does without them."""
+FAST_SAMPLER = {"sampler": {"int8": True, "refresh_at": [3, 6], "guided_steps": 6}}
+"""The methods that change the output, within the plain sampler's intervals. The side `plain` does without them."""
+UNGUIDED = {"sampler": {"int8": True, "refresh_at": [2, 4, 6], "guidance": 1, "residual_guidance": 1}}
+"""The same for the `cpu` preset, which samples unguided. Those walks differ from guided ones, so it is apart."""
 
 
 def _arguments() -> argparse.Namespace:
@@ -44,7 +46,7 @@ def _sides(job: Job, bf16: bool) -> dict[str, Job]:
     generates, fp32 = job.item.startswith("generation"), {"precision": "fp32"}
     overrides: dict[str, dict[str, Any]] = {"reference": {}, "ours": {}}
     if generates:
-        overrides |= {"ours": FAST_SAMPLER, "plain": {}}
+        overrides |= {"ours": FAST_SAMPLER, "plain": {}, "unguided": UNGUIDED}
     if bf16 and job.item != "conversion":
         overrides["plain_fp32" if generates else "fp32"] = fp32
     return {side: replace(job, overrides=own) for side, own in overrides.items()}
@@ -58,7 +60,7 @@ def benchmark(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.device == "cpu":  # or the release takes a GPU that it finds
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     machine = compare.machine(arguments.device) | {"threads": arguments.threads}
-    print(f"{model} on {machine}\nfast sampler: {FAST_SAMPLER}\n\n{compare.HEADER}", flush=True)
+    print(f"{model} on {machine}\nours: {FAST_SAMPLER}\nunguided: {UNGUIDED}\n\n{compare.HEADER}", flush=True)
     results: compare.Results = {}
     for item in arguments.only:
         device = "cpu" if item == "conversion" else arguments.device

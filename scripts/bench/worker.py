@@ -100,7 +100,8 @@ class _Counter(TorchDispatchMode):
         from torch.utils.flop_counter import flop_registry
 
         super().__init__()
-        self.formulas, self.operations = flop_registry, 0
+        self.formulas = flop_registry | {torch.ops.aten.addmm_: flop_registry[torch.ops.aten.addmm]}
+        self.operations = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
