@@ -12,7 +12,7 @@ from gaitgen_ext.evaluation.figure import RESAMPLES, Figure, Figures, class_scor
 from gaitgen_ext.evaluation.judge import Forest, statistics
 from gaitgen_ext.evaluation.networks import ENCODERS, GaitEncoder, Head
 from gaitgen_ext.evaluation.windows import body_frame, window, window_length, windows
-from gaitgen_ext.motion.gait import CLINICAL, gait_features
+from gaitgen_ext.motion.gait import feature_table
 
 CLASSIFIERS = (*ENCODERS, "clinical", "statistics")
 
@@ -33,8 +33,7 @@ def build_classifier(name: str, training: Sequence[Walk]) -> Classifier:
 
     def clinical(walks: Sequence[Walk]) -> np.ndarray:
         # The forest routes missing values itself, so a shuffle without heel strikes needs no imputation.
-        rows = (gait_features(window(walk.joints, min(length, len(walk.joints))), walk.fps) for walk in walks)
-        return np.array([[row[feature] for feature in CLINICAL] for row in rows])
+        return feature_table((window(walk.joints, min(length, len(walk.joints))), walk.fps) for walk in walks)
 
     # The real walks set the effort, so that an arm gains neither steps nor trees by adding walks.
     head, forest = partial(Head, size=len(training)), partial(Forest, size=len(training))

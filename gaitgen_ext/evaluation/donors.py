@@ -9,7 +9,7 @@ from gaitgen_ext.data.simulator import from_simulator, resimulate
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.evaluation.figure import Figure, Figures, ratio
 from gaitgen_ext.evaluation.reference import Reference
-from gaitgen_ext.motion.gait import CLINICAL, gait_features
+from gaitgen_ext.motion.gait import CLINICAL, feature_table
 from gaitgen_ext.training.run import Run
 
 _TRIALS, _CANDIDATES = 200, 500
@@ -55,5 +55,4 @@ def _trials(reference: Reference) -> list[tuple[Walk, Walk, Walk]]:
 
 def _measure(walks: Sequence[Walk]) -> np.ndarray:
     """(trials, 2, features)"""
-    rows = (gait_features(walk.joints, walk.fps) for walk in walks)
-    return np.array([[row[name] for name in CLINICAL] for row in rows]).reshape(-1, 2, len(CLINICAL))
+    return feature_table((walk.joints, walk.fps) for walk in walks).reshape(-1, 2, len(CLINICAL))

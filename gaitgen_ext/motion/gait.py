@@ -1,5 +1,6 @@
 """Gait events and clinical features of joints (frames, 22, 3) with y up. docs/measure.md defines them."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -118,6 +119,12 @@ def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
             found["stride_length"] = np.linalg.norm(places[2:] - places[:-2], axis=1).mean()
             found["step_time_asymmetry"] = _asymmetry(times[left[1:]].mean(), times[~left[1:]].mean())
     return {name: float(found.get(name, np.nan)) for name in UNITS}
+
+
+def feature_table(walks: Iterable[tuple[np.ndarray, float]], names: Sequence[str] = CLINICAL) -> np.ndarray:
+    """(walks, names) of `gait_features`, for each walk's joints and frame rate."""
+    rows = (gait_features(joints, fps) for joints, fps in walks)
+    return np.array([[row[name] for name in names] for row in rows])
 
 
 def _asymmetry(left: float, right: float) -> float:

@@ -14,7 +14,7 @@ from gaitgen_ext.evaluation.generation import REPEATS, WALKS, sample_like, score
 from gaitgen_ext.evaluation.reference import Reference, caveats, class_indices
 from gaitgen_ext.evaluation.tokenizer import latent_summaries, score_tokenizer
 from gaitgen_ext.evaluation.transfer import ALPHAS, alpha_sweeps
-from gaitgen_ext.motion.gait import CLINICAL, UNITS, gait_features
+from gaitgen_ext.motion.gait import CLINICAL, UNITS, feature_table
 from gaitgen_ext.report import glossary, plots
 from gaitgen_ext.report.document import Document
 from gaitgen_ext.report.tables import Cell, Table
@@ -128,8 +128,7 @@ def _add_classes(document: Document, figures: Figures, reference: Reference) -> 
 
 
 def _measure(walks: Sequence[Walk]) -> np.ndarray:
-    rows = (gait_features(walk.joints, walk.fps) for walk in walks)
-    return np.array([[row[name] for name in _FEATURES] for row in rows])
+    return feature_table(((walk.joints, walk.fps) for walk in walks), _FEATURES)
 
 
 def _add_features(document: Document, reference: Reference, generated: Sequence[Walk]) -> None:
