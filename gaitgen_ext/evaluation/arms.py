@@ -16,8 +16,9 @@ from gaitgen_ext.training.run import Run
 CONTROLS = ("real", "weights", "oversample", "classical")
 SYNTHETIC = ("generated", "mix")
 ARMS = CONTROLS + SYNTHETIC
-ALPHA_RANGE = 0.4, 1.3
-_MOST_KEPT = 0.6
+_ALPHAS, _MOST_KEPT = (0.4, 1.3), 0.6
+_MOST_MOVED = 0.25
+"""The part of a score by which alpha may change a mix's severity."""
 
 
 def added_walks(arm: str, real: Sequence[Walk], labels: LabelSet, run: Run, size: float, seed: int) -> list[Walk]:
@@ -41,23 +42,31 @@ def added_walks(arm: str, real: Sequence[Walk], labels: LabelSet, run: Run, size
     if arm == "generated":
         made = list(run.sample([str(w.label) for w in sources], [len(w.features) for w in sources], seed=seed))
     else:
-        made = _mixes(real, sources, labels, run, random)
+        made = (_score_mixes if labels.ordered else _category_mixes)(real, sources, labels, run, random)
     return [
         replace(walk, name=f"{arm}_{number:06}", participant=None, split="train") for number, walk in enumerate(made)
     ]
 
 
-def _mixes(
+def _score_mixes(
+    real: Sequence[Walk], sources: Sequence[Walk], labels: LabelSet, run: Run, random: np.random.Generator
+) -> list[Walk]:
+    """Severity is the label, and alpha scales it. So alpha varies less, the further a score lies from no pathology."""
+    origin = labels.index(labels.healthy) if labels.healthy else (len(labels.names) - 1) / 2
+    steps = np.abs([labels.index(walk.label) - origin for walk in sources]).clip(min=1)
+    alphas = 1 + random.uniform(-_MOST_MOVED, _MOST_MOVED, len(sources)) / steps
+    healthy = [walk for walk in real if walk.label == labels.healthy]
+    return run.mix_all(_cycle(healthy or real, len(sources), random), sources, alphas.tolist())
+
+
+def _category_mixes(
     real: Sequence[Walk], sources: Sequence[Walk], labels: LabelSet, run: Run, random: np.random.Generator
 ) -> list[Walk]:
     """A class with few walks shows few ways of having it. So the scarcer it is, the more its mixes borrow from others.
 
-    The healthy class and ordered scores borrow nothing, since the pathology that is left would change their label.
+    The healthy class borrows nothing, since the pathology that is left would change its label.
     """
-    alphas = random.uniform(*ALPHA_RANGE, len(sources)).tolist()
-    if labels.ordered:
-        healthy = [walk for walk in real if walk.label == labels.healthy]
-        return run.mix_all(_cycle(healthy or real, len(sources), random), sources, alphas)
+    alphas = random.uniform(*_ALPHAS, len(sources)).tolist()
     counts = Counter(walk.label for walk in real)
     scarcity = {label: 1 - count / max(counts.values()) for label, count in counts.items()} | {labels.healthy: 0}
     kept = [random.uniform(0, _MOST_KEPT * scarcity[walk.label]) for walk in sources]

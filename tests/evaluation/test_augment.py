@@ -39,8 +39,14 @@ def test_mixes_of_scores_take_healthy_motion_from_everyone_and_pathology_from_th
     assert {walk.label for walk in motions} == {"0"}
     assert {walk.participant for walk in motions} == {walk.participant for walk in real}
     assert all(cohort[walk.notes["pathology"]].label == walk.label for walk in mixes)
-    alphas = [walk.notes["alpha"] for walk in mixes]
-    assert 0.4 <= min(alphas) < 0.6 and 1.1 < max(alphas) <= 1.3
+
+
+@pytest.mark.parametrize(("healthy", "origin"), [("0", 0), ("3", 3), (None, 1.5)])
+def test_alpha_leaves_a_mix_the_score_that_it_is_labelled_with(tiny_run, cohort, healthy, origin):
+    labels = cohort.labels.model_copy(update={"healthy": healthy})
+    mixes = added_walks("mix", list(cohort.split("train")), labels, gg.load(tiny_run), size=2, seed=0)
+    moved = [(walk.notes["alpha"] - 1) * (int(walk.label) - origin) for walk in mixes]
+    assert -0.25 <= min(moved) < -0.15 and 0.15 < max(moved) <= 0.25
 
 
 def test_only_a_scarce_impairment_keeps_some_of_its_motion_donors_pathology(tiny_run, cohort):
@@ -51,6 +57,8 @@ def test_only_a_scarce_impairment_keeps_some_of_its_motion_donors_pathology(tiny
     assert {cohort[walk.notes["motion"]].label for walk in mixes} == set(categories.names)
     assert all(("keep" in walk.notes) == (walk.label == "3") for walk in mixes)
     assert 0.3 < max(walk.notes.get("keep", 0) for walk in mixes) < 0.6
+    alphas = [walk.notes["alpha"] for walk in mixes]
+    assert 0.4 <= min(alphas) < 0.6 and 1.1 < max(alphas) <= 1.3
 
 
 @pytest.mark.parametrize("mirror", [False, True])
