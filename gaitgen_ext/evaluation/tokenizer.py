@@ -10,10 +10,11 @@ from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.evaluation import reconstruction
 from gaitgen_ext.evaluation.donors import score_donors
 from gaitgen_ext.evaluation.figure import Figure, Figures, class_scores, confusion, ratio
+from gaitgen_ext.evaluation.judge import statistics
 from gaitgen_ext.evaluation.networks import Head
 from gaitgen_ext.evaluation.reference import Reference, draw
 from gaitgen_ext.evaluation.transfer import score_transfer
-from gaitgen_ext.evaluation.windows import middle
+from gaitgen_ext.evaluation.windows import body_frame, middle, windows
 from gaitgen_ext.training.run import Latents, Run
 
 _PROBE_WALKS, _PROBE_SEEDS = 2000, 3
@@ -43,10 +44,13 @@ def score_tokenizer(run: Run, reference: Reference) -> Figures:
     return figures
 
 
-def latent_summaries(run: Run, walks: Sequence[Walk], frames: int, blind: bool = False) -> dict[str, np.ndarray]:
-    """Per stream, each walk's latent as its mean and spread over time. Only the middle `frames` are encoded."""
-    latents = run.encode_all([middle(walk, frames) for walk in walks], blind=blind)
-    streams = ("motion", "pathology") if run.can_mix else ("motion",)
+def encode_middles(run: Run, walks: Sequence[Walk], frames: int, blind: bool = False) -> list[Latents]:
+    return run.encode_all([middle(walk, frames) for walk in walks], blind=blind)
+
+
+def latent_summaries(latents: Sequence[Latents]) -> dict[str, np.ndarray]:
+    """Per stream, each walk's latent as its mean and spread over time."""
+    streams = ("motion",) if latents[0].pathology is None else ("motion", "pathology")
     series = {stream: [getattr(latent, stream) for latent in latents] for stream in streams}
     return {stream: np.array([np.r_[q.mean(axis=0), q.std(axis=0)] for q in series[stream]]) for stream in streams}
 
@@ -70,10 +74,20 @@ def _codebook_use(run: Run, latents: Sequence[Latents]) -> Figures:
 
 
 def _probe(run: Run, reference: Reference, blind: bool) -> dict[str, np.ndarray]:
-    """Per stream, the classes (probes, walks) that fresh probes read from the held-out walks' latents."""
+    """The classes (probes, walks) that fresh probes read from each latent of the held-out walks.
+
+    "stripped" is read from the walks decoded without their pathology, whatever the latent's coordinates hide.
+    """
+
+    def describe(walks: Sequence[Walk]) -> dict[str, np.ndarray]:
+        latents = encode_middles(run, walks, reference.window, blind)
+        if blind:
+            return latent_summaries(latents)
+        stripped = windows(map(body_frame, run.decode_all(latents, alpha=0)), reference.window)
+        return latent_summaries(latents) | {"stripped": statistics(stripped)}
+
     chosen = draw(reference.training_labels, _PROBE_WALKS, np.random.default_rng(0))
-    known = latent_summaries(run, [reference.training[index] for index in chosen], reference.window, blind)
-    unseen = latent_summaries(run, reference.held_out, reference.window, blind)
+    known, unseen = describe([reference.training[index] for index in chosen]), describe(reference.held_out)
     labels, seeds = reference.training_labels[chosen], range(_PROBE_SEEDS)
     return {
         stream: np.array([Head(known[stream], labels, True, seed).predict(unseen[stream]) for seed in seeds])
@@ -111,6 +125,7 @@ def _disentanglement(run: Run, reference: Reference, error: np.ndarray, error_al
         "pmpg_blind": Figure.of_sample(lambda chosen: pmpg(chosen, blind=True), len(truth), "F1 gap"),
         "ds": Figure.of_sample(ds, len(truth), "score"),
         "motion_probe": probe("motion", "accuracy"),
+        "stripped_probe": probe("stripped", "accuracy"),
         "motion_f1": probe("motion", "macro_f1"),
         "pathology_f1": probe("pathology", "macro_f1"),
         "pathology_f1_blind": probe("pathology", "macro_f1", blind=True),

@@ -9,6 +9,7 @@ from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.evaluation.figure import Figure, Figures, confusion, defined_mean, ratio
 from gaitgen_ext.evaluation.reference import Reference, draw
 from gaitgen_ext.evaluation.windows import body_frame
+from gaitgen_ext.motion.gait import foot_sliding
 from gaitgen_ext.motion.skeleton import pair
 from gaitgen_ext.training.run import Run
 
@@ -24,7 +25,7 @@ def timing(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def score_transfer(run: Run, reference: Reference) -> Figures:
-    """Transfer and timing, for healthy and for impaired motion donors. A pair's classes always differ."""
+    """Transfer, timing and foot sliding, for healthy and for impaired motion donors. A pair's classes always differ."""
     healthy = np.array([walk.label == reference.labels.healthy for walk in reference.held_out])
     figures: Figures = {}
     for kind, donors in (("healthy", healthy), ("impaired", ~healthy)):
@@ -49,16 +50,19 @@ def _pairs(reference: Reference, motion_donors: np.ndarray) -> list[tuple[int, i
 def _score(run: Run, reference: Reference, pairs: Sequence[tuple[int, int]]) -> Figures:
     motions, pathologies = ([reference.held_out[index] for index in side] for side in zip(*pairs, strict=True))
     wanted = reference.held_out_labels[[pathology for _, pathology in pairs]]
-    mixed = [body_frame(walk) for walk in run.mix_all(motions, pathologies)]
+    walks = run.mix_all(motions, pathologies)
+    mixed = [body_frame(walk) for walk in walks]
     judged = reference.judge(mixed)
     right, real_right = judged == wanted, reference.judge([body_frame(walk) for walk in pathologies]) == wanted
     kept = np.array([timing(mix, body_frame(donor)) for mix, donor in zip(mixed, motions, strict=True)])
+    sliding = np.array([[foot_sliding(walk.joints, walk.fps) for walk in side] for side in (walks, motions)])
     count, matrix = len(pairs), confusion(wanted, judged, len(reference.labels.names)).tolist()
     ceiling = Figure.of_sample(lambda chosen: real_right[chosen].mean(), count, "share")
     return {
         "transfer": Figure.of_sample(lambda i: ratio(right[i].sum(), real_right[i].sum()), count, "ratio"),
         "mix_adherence": Figure.of_sample(lambda i: right[i].mean(), count, "share", floor=ceiling, confusion=matrix),
         "timing": Figure.of_sample(lambda i: defined_mean(kept[i]), count, "correlation"),
+        "mix_sliding": Figure.of_sample(lambda i: ratio(*sliding[:, i].sum(axis=1)), count, "ratio"),
     }
 
 

@@ -14,7 +14,7 @@ from gaitgen_ext.evaluation.experiment import Shard, share
 from gaitgen_ext.evaluation.figure import Figures, across
 from gaitgen_ext.evaluation.generation import REPEATS, WALKS
 from gaitgen_ext.evaluation.reference import Reference, caveats
-from gaitgen_ext.evaluation.tokenizer import latent_summaries
+from gaitgen_ext.evaluation.tokenizer import encode_middles, latent_summaries
 from gaitgen_ext.report import glossary, plots
 from gaitgen_ext.report.comparison import basis, describe
 from gaitgen_ext.report.document import Document
@@ -29,7 +29,9 @@ _TOKENIZER = (
     "transfer_healthy",
     "transfer_impaired",
     "timing_healthy",
+    "mix_sliding_healthy",
     "motion_probe",
+    "stripped_probe",
 )
 _COLUMNS = {
     "tokenizer": _TOKENIZER,
@@ -164,6 +166,6 @@ def _maps(bench: Bench, jobs: dict[str, _Job], umap: bool, device: str | None) -
     reference, latents = bench.reference, {}
     for variant, job in jobs.items():
         run = load(bench.experiment.run_folder(job.run), device)
-        for stream, points in latent_summaries(run, reference.held_out, reference.window).items():
+        for stream, points in latent_summaries(encode_middles(run, reference.held_out, reference.window)).items():
             latents[f"{variant}: {stream}"] = points
     return {"latents": plots.latent_maps(latents, reference.held_out_labels, reference.labels.names, umap)}

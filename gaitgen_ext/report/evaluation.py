@@ -12,7 +12,7 @@ from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.evaluation.figure import Figure, Figures, defined_mean, plain
 from gaitgen_ext.evaluation.generation import REPEATS, WALKS, sample_like, score_generation, small_sample
 from gaitgen_ext.evaluation.reference import Reference, caveats, class_indices
-from gaitgen_ext.evaluation.tokenizer import latent_summaries, score_tokenizer
+from gaitgen_ext.evaluation.tokenizer import encode_middles, latent_summaries, score_tokenizer
 from gaitgen_ext.evaluation.transfer import ALPHAS, alpha_sweeps
 from gaitgen_ext.motion.gait import CLINICAL, UNITS, feature_table
 from gaitgen_ext.report import glossary, plots
@@ -149,10 +149,11 @@ def _add_features(document: Document, reference: Reference, generated: Sequence[
 
 
 def _add_latents(document: Document, run: Run, reference: Reference, umap: bool) -> None:
-    latents = latent_summaries(run, reference.held_out, reference.window)
+    latents = latent_summaries(encode_middles(run, reference.held_out, reference.window))
     text = f"{'UMAP' if umap else 't-SNE'} of each held-out walk's latent, as its mean and spread over time."
     if run.can_mix:
-        latents["pathology, blind"] = latent_summaries(run, reference.held_out, reference.window, True)["pathology"]
+        blind = encode_middles(run, reference.held_out, reference.window, blind=True)
+        latents["pathology, blind"] = latent_summaries(blind)["pathology"]
         text += (
             " Classes should mingle in the motion map and part in the others. Equal latents are drawn as a small cloud."
         )

@@ -11,7 +11,9 @@ from gaitgen_ext.evaluation.donors import score_donors
 from gaitgen_ext.evaluation.generation import score_generation
 from gaitgen_ext.evaluation.reference import Reference, real_walks
 from gaitgen_ext.evaluation.tokenizer import score_tokenizer
-from gaitgen_ext.motion.features import POSITIONS
+from gaitgen_ext.evaluation.transfer import score_transfer
+from gaitgen_ext.motion.features import POSITIONS, ROOT_STEP
+from gaitgen_ext.motion.gait import foot_sliding
 
 
 class Rigged:
@@ -20,10 +22,10 @@ class Rigged:
     can_mix = True
     std = np.ones(263)
 
-    def __init__(self, reference, mix=None, sample=None):
+    def __init__(self, reference, mix=None, sample=None, strip=lambda walk: walk):
         self.labels, self.fps, self.codebook_sizes = reference.labels, reference.data.fps, {"motion": 10}
         self._walks = {walk.name: walk for walk in (*reference.training, *reference.held_out)}
-        self._mix, self._sample, self._rng = mix, sample, np.random.default_rng(0)
+        self._mix, self._sample, self._strip, self._rng = mix, sample, strip, np.random.default_rng(0)
 
     def trained_on(self, participant):
         return False
@@ -41,8 +43,10 @@ class Rigged:
             for walk in walks
         ]
 
-    def decode_all(self, latents):
+    def decode_all(self, latents, alpha=1):
         """The head comes out 22 mm too high, or 110 mm without the motion latent."""
+        if alpha == 0:
+            return [self._strip(self._walks[one.name]) for one in latents]
         return [self._raised(self._walks[one.name], 0.022 if one.motion.any() else 0.11) for one in latents]
 
     @staticmethod
@@ -85,6 +89,22 @@ def test_a_latent_that_only_repeats_the_label_passes_pmpg_but_not_its_blind_form
     assert ideal["pmpg_blind"].value < 0.15
 
 
+def test_a_class_that_the_latents_moments_hide_is_still_read_from_the_stripped_walks(reference, ideal):
+    clean = score_tokenizer(Rigged(reference, mix=lambda a, b: a, strip=lambda walk: resimulate(walk, 0)), reference)
+    assert ideal["stripped_probe"].value > 0.85 and clean["stripped_probe"].value < 0.45
+
+
+def test_mixes_that_glide_show_in_their_foot_sliding(reference):
+    def gliding(walk, _):
+        features = walk.features.copy()
+        features[:, ROOT_STEP.stop - 1] += 0.5 / walk.fps
+        return replace(walk, features=features)
+
+    figures = score_transfer(Rigged(reference, mix=gliding), reference)
+    planted = np.mean([foot_sliding(walk.joints, walk.fps) for walk in reference.held_out if walk.label == "0"])
+    assert figures["mix_sliding_healthy"].value == pytest.approx(0.5 / planted, rel=0.25)
+
+
 def test_only_a_true_mix_scores_on_both_transfer_and_timing(reference, ideal):
     motion_copy = score_tokenizer(Rigged(reference, mix=lambda a, b: a), reference)
     pathology_copy = score_tokenizer(Rigged(reference, mix=lambda a, b: b), reference)
@@ -92,6 +112,7 @@ def test_only_a_true_mix_scores_on_both_transfer_and_timing(reference, ideal):
         transfer, timing = f"transfer_{kind}", f"timing_{kind}"
         assert ideal[transfer].value > 0.85 and ideal[timing].value > 0.95
         assert motion_copy[transfer].value < 0.15 and motion_copy[timing].value == pytest.approx(1)
+        assert motion_copy[f"mix_sliding_{kind}"].value == 1
         assert pathology_copy[transfer].value == 1 and pathology_copy[timing].value < 0.4
 
 
