@@ -1,8 +1,10 @@
-"""Write tests/fixtures/format-<dataset>-<run>.tar.xz: a simulated dataset, a run, and what the run makes of it.
+"""Write tests/fixtures/format-<dataset>-<run>[-WORD].tar.xz: a simulated dataset, a run, and what the run makes of it.
 
-Run it when a format version rises, and keep the older archives: the tests open them all.
+Run it when a format version rises, or with a WORD when the default recipe stores other tensors. Keep the older
+archives: the tests open them all.
 """
 
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -45,10 +47,10 @@ def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 if __name__ == "__main__":
-    name = f"format-{dataset.FORMAT_VERSION}-{store.FORMAT_VERSION}.tar.xz"
+    name = "-".join([f"format-{dataset.FORMAT_VERSION}-{store.FORMAT_VERSION}", *sys.argv[1:]]) + ".tar.xz"
     archive = Path(__file__).parents[1] / "tests" / "fixtures" / name
     with tempfile.TemporaryDirectory() as scratch:
         fill(Path(scratch))
-        with tarfile.open(archive, "w:xz") as packed:
+        with tarfile.open(archive, "x:xz") as packed:
             packed.add(scratch, ".", filter=without_owner)
     print(f"wrote {archive}, {archive.stat().st_size:,} bytes")

@@ -89,6 +89,8 @@ class Task(NamedTuple):
     """In one epoch."""
     at_once: int | None = None
     """For losses that add up over the parts of a share: the most examples to compute together, which saves memory."""
+    finish: Callable[[], None] | None = None
+    """Called once after the last step, in evaluation mode and without gradients."""
 
 
 @dataclass(frozen=True)

@@ -15,19 +15,16 @@ from gaitgen_ext.models.tokenizer import Tokenizer, TokenizerConfig
 from gaitgen_ext.nn import conv
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.losses import reverse_gradient
-from gaitgen_ext.nn.modulation import ClassModulation, LearnedModulation
-from gaitgen_ext.nn.pooling import AttentionPool, MomentPool
+from gaitgen_ext.nn.pooling import POOL_WIDTH, AttentionPool
 from gaitgen_ext.nn.quantizer import Quantized, ResidualQuantizer
-
-_POOL_WIDTH = 64
 
 
 class DualConfig(TokenizerConfig):
     pathology_codes: PositiveInt = 128
     pathology: Literal["sequence", "pooled"] = "sequence"
     """`pooled` gives a walk one pathology vector, which shifts and scales every feature. Motion codes what is left."""
-    class_moments: bool = True
-    """With a pooled pathology, take each class's mean and spread out of the motion latent."""
+    class_moments: Literal[False, True, "covariance"] = True
+    """With a pooled pathology, take each class's mean and its spread or whole covariance out of the motion latent."""
     label_condition: bool = True
     """Whether the pathology encoder is told the label."""
     fusion: Literal["add", "concat"] = "add"
@@ -58,7 +55,7 @@ class DualTokenizer(Tokenizer):
         self.pathology_quantizer = ResidualQuantizer(config, config.pathology_codes)
         self.classifier = AttentionPool(dim, classes)
         self.adversary = AttentionPool(dim, classes)
-        self.swaps = Swaps(config.swaps, spec, config.columns, _POOL_WIDTH) if config.swaps else None
+        self.swaps = Swaps(config.swaps, spec, config.columns, POOL_WIDTH) if config.swaps else None
 
     def _pathology_encoder(self) -> nn.Module:
         return conv.encoder(self.config, self.config.columns, self.config.code_dim)
@@ -89,15 +86,20 @@ class DualTokenizer(Tokenizer):
     def _impaired(self, labels: Tensor) -> Tensor:
         return 1 - (labels * self.healthy).sum(dim=1)[:, None, None]
 
-    def _quantize(
+    def _quantize_pathology(
         self, features: Tensor, labels: Tensor, gate: Tensor | float, rng: np.random.Generator | None = None
-    ) -> tuple[Quantized, Quantized]:
-        """Both streams. The pathology latent is multiplied by `gate`."""
+    ) -> Quantized:
+        """Its latent is multiplied by `gate`."""
         z = self.pathology_encoder(features).view(len(features), -1, self.config.code_dim)
         if self.config.label_condition:
             z = z + F.relu(self.label(labels))[:, None]
         pathology = self.pathology_quantizer(z, rng)
-        pathology = pathology._replace(latent=gate * self._pathology_latent(pathology.latent, labels))
+        return pathology._replace(latent=gate * self._pathology_latent(pathology.latent, labels))
+
+    def _quantize(
+        self, features: Tensor, labels: Tensor, gate: Tensor | float, rng: np.random.Generator | None = None
+    ) -> tuple[Quantized, Quantized]:
+        pathology = self._quantize_pathology(features, labels, gate, rng)
         return self.quantizer(self._encode_motion(features, pathology.latent, labels), rng), pathology
 
     def tokenize(self, features: Tensor, labels: Tensor, blind: bool) -> dict[str, Tensor]:
@@ -146,39 +148,3 @@ class DualTokenizer(Tokenizer):
             return terms
 
         return Task(step_losses, self.count_windows(corpus))
-
-
-class PooledTokenizer(DualTokenizer):
-    """A walk has one pathology vector: its quantized deviation, followed by its class.
-
-    Its effect is taken out of what the motion encoder reads and writes, and put back around the decoder.
-    """
-
-    def __init__(self, config: DualConfig, spec: DataSpec) -> None:
-        super().__init__(config, spec)
-        dim, classes = config.code_dim, len(spec.labels.classes)
-        self.feature_effect = LearnedModulation(dim + classes, config.columns)
-        self.class_effect = ClassModulation(self.healthy if self.healthy.any() else torch.ones(classes), dim)
-        self.project = nn.Linear(dim + classes, dim, bias=False)
-
-    @property
-    def pooled(self) -> tuple[str, ...]:
-        return ("pathology",)
-
-    def _pathology_encoder(self) -> nn.Module:
-        return MomentPool(self.config.columns, _POOL_WIDTH, self.config.code_dim)
-
-    def _pathology_latent(self, quantized: Tensor, labels: Tensor) -> Tensor:
-        return torch.cat([quantized, labels[:, None]], dim=2)
-
-    def _encode_motion(self, features: Tensor, pathology: Tensor, labels: Tensor) -> Tensor:
-        pathology = self.config.alpha * pathology
-        z = self.encoder(self.feature_effect.remove(features, pathology))
-        if self.training and self.config.class_moments:
-            self.class_effect.track(z, labels)
-        return self.class_effect.remove(z, pathology[..., self.config.code_dim :])
-
-    def decode(self, latents: dict[str, Tensor]) -> Tensor:
-        pathology = self.config.alpha * latents["pathology"].mean(dim=1, keepdim=True)
-        motion = self.class_effect.add(latents["motion"], pathology[..., self.config.code_dim :])
-        return self.feature_effect.add(self.decoder(self._fuse(motion, self.project(pathology))), pathology)

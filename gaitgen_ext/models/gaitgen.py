@@ -7,8 +7,9 @@ from torch import Tensor
 
 from gaitgen_ext.core.settings import shipped
 from gaitgen_ext.models.base import DataSpec, Stage, Streams
-from gaitgen_ext.models.dual_tokenizer import DualConfig, DualTokenizer, PooledTokenizer
+from gaitgen_ext.models.dual_tokenizer import DualConfig, DualTokenizer
 from gaitgen_ext.models.masked import MaskedConfig, MaskedModel
+from gaitgen_ext.models.pooled_tokenizer import PooledTokenizer
 from gaitgen_ext.nn.vocabulary import FREE, Tokens
 
 

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from gaitgen_ext.nn.hardware import gather_across
 from gaitgen_ext.nn.pooling import mean_and_spread
 
+CLASS_MOMENT_RATE = 0.005
+
 
 class Modulation(nn.Module):
     def shift_and_gain(self, pathology: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,7 +56,7 @@ class ClassModulation(Modulation):
     def track(self, x: Tensor, labels: Tensor) -> None:
         moments, labels = gather_across(F.pad(mean_and_spread(x.float()), (0, 1), value=1)), gather_across(labels)
         with torch.autocast(x.device.type, enabled=False):
-            self.sums.lerp_(labels.T @ moments, 0.005 * labels.any(dim=0)[:, None])
+            self.sums.lerp_(labels.T @ moments, CLASS_MOMENT_RATE * labels.any(dim=0)[:, None])
 
     def shift_and_gain(self, pathology: Tensor) -> tuple[Tensor, Tensor]:
         means, spreads = (self.sums[:, :-1] / self.sums[:, -1:]).chunk(2, dim=1)

@@ -8,6 +8,8 @@ from torch.func import functional_call
 from gaitgen_ext.nn.conv import FRAMES_PER_TOKEN, Conv
 from gaitgen_ext.nn.hardware import gather_across
 
+POOL_WIDTH = 64
+
 
 def mean_and_spread(x: Tensor) -> Tensor:
     """Each channel's mean and standard deviation over time: (batch, 2 * channels)."""

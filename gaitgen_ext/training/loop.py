@@ -83,7 +83,7 @@ class StageLoop:
                     saved = time.monotonic()
                 if stop:
                     raise KeyboardInterrupt(f"stopped and saved in stage {self.name}; the same command resumes")
-        self.stepper.optimizer.finish()
+        self.stepper.finish()
         self._check(_finite(self.stepper.part.state_dict().values()))
         return time.monotonic() - self.started
 

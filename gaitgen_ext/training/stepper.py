@@ -59,6 +59,14 @@ class Stepper:
         with self.optimizer.finished():
             return mean_losses([self._losses(task, index) for index in range(_VALIDATION_BATCHES)])
 
+    @torch.no_grad()
+    def finish(self) -> None:
+        """Leave the part as it is to be stored."""
+        self.optimizer.finish()
+        self.part.eval()
+        if self.task.finish:
+            self.task.finish()
+
     def seconds_per_step(self, seconds: float) -> float:
         """Time steps for about `seconds`, and undo them."""
         before = {name: tensor.clone() for name, tensor in self.part.state_dict().items()}

@@ -6,10 +6,12 @@ tokenizer:
   code_dim: 24
   pathology: pooled
   pathology_codes: 16
+  class_moments: covariance
   classifier_weight: 0
   adversary_weight: 0
   motion_rate: 1
   head_rate: 1
   swaps: {}
+sampler: {residual_temperature: 0.7}
 stages:
   tokenizer: {steps: 9000, balance: 1}
