@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gaitgen_ext.nn.dropout import Dropout
+from gaitgen_ext.nn.hardware import in_cpu_bf16
 from gaitgen_ext.nn.packing import Packing
 
 
@@ -26,7 +27,8 @@ class _Padded(torch.autograd.Function):
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: Dropout) -> Tensor:
     """(sequences, length, heads, size) to (sequences, length, width). `mask` is added to the scores."""
     query, key, value = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
-    if dropout.active and query.is_cpu:  # here PyTorch would leave its fused kernel for a slow one in fp32
+    # On a CPU, PyTorch leaves its fused kernel for a slow one if there is dropout, and the fused one is slow in bf16.
+    if (dropout.active and query.is_cpu) or in_cpu_bf16(query):
         scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
         mixed = dropout((scores if mask is None else scores.add_(mask)).softmax(dim=-1)) @ value
     else:

@@ -52,6 +52,11 @@ def lowered(x: Tensor) -> Tensor:
     return x.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else x
 
 
+def in_cpu_bf16(x: Tensor) -> bool:
+    """Whether products with `x` run in bf16 on a CPU, where other ways of computing are the fastest."""
+    return x.is_cpu and torch.is_autocast_enabled("cpu")
+
+
 def argmax(scores: Tensor) -> Tensor:
     """Of each row. NumPy's is vectorised, and PyTorch's for the CPU is not."""
     return torch.from_numpy(scores.numpy().argmax(axis=1)) if scores.is_cpu else scores.argmax(dim=1)

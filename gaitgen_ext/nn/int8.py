@@ -7,6 +7,8 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from gaitgen_ext.nn.linear import PackedLinear
+
 _ZERO = 128
 # Adding this to a float rounds it and leaves the integer in its lowest byte, several times faster than a cast.
 _ROUNDER = 2**23
@@ -22,7 +24,7 @@ def has_int8(device: torch.device) -> bool:
     )
 
 
-class Linear(nn.Linear):
+class Linear(PackedLinear):
     """Each row of the input and of the weight has its own scale, so no walk depends on the rest of its batch."""
 
     def __init__(self, inputs: int, outputs: int) -> None:

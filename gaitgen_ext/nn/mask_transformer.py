@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.hardware import processes, put
 from gaitgen_ext.nn.int8 import in_int8
+from gaitgen_ext.nn.linear import PackedLinear
 from gaitgen_ext.nn.memory import Memory
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
@@ -30,7 +31,7 @@ class MaskTransformer(TokenModel):
         super().__init__(config, vocabulary, 1, code_dim, conditioner)
         self.objective, self.replace = config.objective, config.replace
         self.heads = nn.ModuleList(
-            Head(config.width, size) if config.objective == "momask" else nn.Linear(config.width, size, bias=False)
+            Head(config.width, size) if config.objective == "momask" else PackedLinear(config.width, size, False)
             for size in vocabulary.sizes.values()
         )
         self.initialise()

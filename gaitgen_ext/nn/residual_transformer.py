@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.hardware import processes, put
 from gaitgen_ext.nn.int8 import in_int8
+from gaitgen_ext.nn.linear import linear
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
 from gaitgen_ext.nn.token_model import Head, TokenBatch, TokenModel, TokenModelConfig, guide
@@ -38,7 +39,7 @@ class ResidualTransformer(TokenModel):
         if self.config.frozen_codes:  # deep layers' codes are small
             tables = tables / tables.std(dim=(1, 2), keepdim=True).clamp(min=1e-8)
         weights, biases = tables.unbind(), self.bias[:, span].unbind()
-        return torch.cat([F.linear(part, weights[j], biases[j]) for part, j in zip(vectors, layers, strict=True)])
+        return torch.cat([linear(part, weights[j], biases[j]) for part, j in zip(vectors, layers, strict=True)])
 
     def logits(self, x: Tensor, sequences: Sequences, labels: Tensor, layer: int, scale: float) -> list[Tensor]:
         """Guided logits of `layer` for each stream's rows. `x` is the sum of the earlier layers' embeddings."""

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.hardware import put
+from gaitgen_ext.nn.linear import PackedLinear
 from gaitgen_ext.nn.memory import Memory
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.trunk import Trunk, TrunkConfig
@@ -36,7 +37,8 @@ class TokenBatch:
 
 class Head(nn.Sequential):
     def __init__(self, width: int, outputs: int) -> None:
-        super().__init__(nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width, eps=1e-12), nn.Linear(width, outputs))
+        norm = nn.LayerNorm(width, eps=1e-12)
+        super().__init__(PackedLinear(width, width), nn.GELU(), norm, PackedLinear(width, outputs))
 
 
 class TokenModel(nn.Module):

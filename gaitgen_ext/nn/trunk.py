@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.nn.attention import attend, self_attention
 from gaitgen_ext.nn.dropout import Dropout
+from gaitgen_ext.nn.hardware import lowered
 from gaitgen_ext.nn.int8 import Linear
+from gaitgen_ext.nn.linear import PackedLinear
 from gaitgen_ext.nn.memory import Memory
 from gaitgen_ext.nn.packing import Packing
 
@@ -75,7 +77,7 @@ class Block(nn.Module):
 
     def attend(self, x: Tensor, packing: Packing, context: Tensor | None, memory: Memory | None) -> Tensor:
         """Self-attention. `context` holds the rotary turns, if any."""
-        qkv = self.qkv(x).unflatten(1, (3, self.config.heads, -1))
+        qkv = lowered(self.qkv(x)).unflatten(1, (3, self.config.heads, -1))
         arguments = qkv if context is None else _rotate(qkv, context), packing, self.attention_dropout
         return memory.attention(self, *arguments) if memory else self_attention(*arguments)
 
@@ -94,7 +96,7 @@ class Trunk(nn.Module):
     def __init__(self, config: TrunkConfig, inputs: int) -> None:
         super().__init__()
         self.config = config
-        self.project = nn.Linear(inputs, config.width)
+        self.project = PackedLinear(inputs, config.width)
         self.dropout = Dropout(config.dropout)
         self.cross_blocks = nn.ModuleList(CrossBlock(config) for _ in range(config.cross_layers))
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
