@@ -1,0 +1,6 @@
+description: The changes that the cpu and gpu presets make to the published sampler, taken back alone.
+retrain: none
+variants:
+  likeliest tokens first: {sampler.order_noise: 0}
+  guidance 4 and 5: {sampler.guidance: 4, sampler.residual_guidance: 5}
+  residual temperature 1: {sampler.residual_temperature: 1}

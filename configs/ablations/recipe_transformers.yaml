@@ -1,0 +1,4 @@
+description: The changes that the cpu and gpu presets make to the published transformers, taken back alone.
+variants:
+  learned embeddings: {mask.frozen_codes: false, residual.frozen_codes: false}
+  sinusoidal positions: {mask.positions: sinusoidal, residual.positions: sinusoidal}
