@@ -15,11 +15,12 @@ from gaitgen_ext.training.stepper import Stepper
 
 TRUNK = {"width": 16, "layers": 1, "heads": 2, "feed_forward": 32}
 SHRUNK = {
+    "precision": "fp32",  # two steps give a switch less effect than bf16 resolves
     "tokenizer": {
         "width": 8,
         "dilations": [1],
         "code_dim": 8,
-        "codes": 16,
+        "codes": 64,  # enough for some to go unused
         "pathology_codes": 8,
         "layers": 2,
         "window": 16,
@@ -68,7 +69,9 @@ def test_each_of_the_papers_switches_changes_the_walks(key, paper, small, tmp_pa
     assert not np.array_equal(paper_walk(small, tmp_path, {key: SWITCHES[key]}), paper[1])
 
 
-@pytest.mark.parametrize("sampler", [{"steps": 3}, {"schedule": "linear"}, {"guidance": 50}, {"residual_guidance": 50}])
+@pytest.mark.parametrize(
+    "sampler", [{"steps": 3}, {"schedule": "linear"}, {"guidance": 50}, {"residual_guidance": 1000}]
+)
 def test_sampling_switches_need_no_training(sampler, paper):
     sharp = {"sampler.residual_temperature": 1e-4}  # two steps of training leave its logits almost even
     plain, changed = (gg.load(paper[0], "cpu", sharp | {"sampler": own}).generate(2, count=8) for own in ({}, sampler))
