@@ -16,4 +16,3 @@ variants:
   64 latent channels: {tokenizer.code_dim: 64}
   commitment 0.02: {tokenizer.commitment_weight: 0.02}
   all 263 features: {tokenizer.features: all}
-  convolutions at the frame rate: {tokenizer.network: strided}
