@@ -14,7 +14,7 @@ import numpy as np
 import gaitgen_ext as gg
 from gaitgen_ext.data import dataset
 from gaitgen_ext.data.simulator import Take
-from gaitgen_ext.training import store
+from gaitgen_ext.runs import store
 
 
 def coarsen(weights: Path) -> None:

@@ -25,7 +25,7 @@ _GROUPS = (
     "export",
     "view",
     "study",
-    "host",
+    "upstream",
 )
 
 

@@ -12,6 +12,6 @@ def register(commands: Commands) -> None:
 
 def _demo(arguments: argparse.Namespace) -> None:
     """Simulate Parkinsonian walks, train for three minutes, and write a page that plays the results."""
-    from gaitgen_ext.demo import run_demo
+    from gaitgen_ext.experiments.demo import run_demo
 
     run_demo(arguments.out, arguments.seed, **recipe(arguments))

@@ -45,7 +45,7 @@ def add_umap(parser: argparse.ArgumentParser) -> None:
 
 def _evaluate(arguments: argparse.Namespace) -> None:
     """Score a run against real walks; writes metrics.json and report.html."""
-    from gaitgen_ext.report.evaluation import evaluate
+    from gaitgen_ext.experiments.evaluate import evaluate
     from gaitgen_ext.report.glossary import entry
 
     options = {name: getattr(arguments, name) for name in ("repeats", "walks", "seed", "umap", "device")}

@@ -31,6 +31,6 @@ def format_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _export(arguments: argparse.Namespace) -> None:
     """Write walks as BVH, glTF, SMPL parameters or video."""
-    from gaitgen_ext.data.exporting import export
+    from gaitgen_ext.exporting.export import export
 
     export(arguments.data, arguments.out, **format_options(arguments))

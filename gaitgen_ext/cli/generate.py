@@ -12,7 +12,7 @@ from gaitgen_ext.core.output import check_free
 
 if TYPE_CHECKING:
     from gaitgen_ext.data.walk import Walk
-    from gaitgen_ext.training.run import Run
+    from gaitgen_ext.runs.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -52,14 +52,14 @@ def register(commands: options.Commands) -> None:
 def _open(arguments: argparse.Namespace) -> "Run":
     format_options(arguments)
     check_free(arguments.out)
-    from gaitgen_ext.training.store import load
+    from gaitgen_ext.runs.store import load
 
     return load(arguments.run, arguments.device, dict(arguments.set))
 
 
 def _write(arguments: argparse.Namespace, run: "Run", walks: Iterable["Walk"]) -> None:
     if arguments.format:
-        from gaitgen_ext.data.exporting import export
+        from gaitgen_ext.exporting.export import export
 
         export(walks, arguments.out, simulated=run.simulated, **format_options(arguments))
     else:
@@ -83,7 +83,7 @@ def _generate(arguments: argparse.Namespace) -> None:
 
 def _mix(arguments: argparse.Namespace) -> None:
     """Give one walk's motion another's pathology."""
-    from gaitgen_ext.data.single import read_walk
+    from gaitgen_ext.ingest.single import read_walk
 
     run = _open(arguments)
     run.require_two_streams()
@@ -93,7 +93,7 @@ def _mix(arguments: argparse.Namespace) -> None:
 
 def _edit(arguments: argparse.Namespace) -> None:
     """Give a walk another label, or generate a stretch of it anew."""
-    from gaitgen_ext.data.single import read_walk
+    from gaitgen_ext.ingest.single import read_walk
 
     run = _open(arguments)
     walk = read_walk(arguments.walk, rate=run.fps)

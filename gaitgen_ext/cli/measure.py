@@ -14,7 +14,7 @@ def register(commands: Commands) -> None:
 
 def _measure(arguments: argparse.Namespace) -> None:
     """Write clinical gait features, one row a walk."""
-    from gaitgen_ext.evaluation.measure import class_means, measure, measure_agreement
+    from gaitgen_ext.experiments.measure import class_means, measure, measure_agreement
 
     if arguments.against:
         table = measure_agreement(arguments.data, arguments.against, arguments.out)

@@ -31,6 +31,6 @@ def register(commands: Commands) -> None:
 
 def _prepare(arguments: argparse.Namespace) -> None:
     """Turn recordings into a dataset."""
-    from gaitgen_ext.data.prepare import prepare
+    from gaitgen_ext.ingest.prepare import prepare
 
     prepare(**{name: value for name, value in vars(arguments).items() if name != "handler"})

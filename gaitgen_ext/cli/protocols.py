@@ -73,7 +73,7 @@ def _add_shard(parser: argparse.ArgumentParser) -> None:
 
 def _compare(arguments: argparse.Namespace) -> None:
     """Train and score several models alike, and tabulate them. Run it again to continue."""
-    from gaitgen_ext.report.comparison import compare
+    from gaitgen_ext.experiments.compare import compare
 
     options = {name: getattr(arguments, name) for name in ("seeds", "split", "repeats", "walks", "shard")}
     compare(arguments.models, arguments.data, arguments.out, **options, **recipe(arguments))
@@ -81,7 +81,7 @@ def _compare(arguments: argparse.Namespace) -> None:
 
 def _ablate(arguments: argparse.Namespace) -> None:
     """Train and score variants of a recipe. Run it again to continue."""
-    from gaitgen_ext.report.ablation import ablate
+    from gaitgen_ext.experiments.ablate import ablate
 
     names = ("seeds", "model", "split", "healthy_data", "repeats", "walks", "shard", "umap")
     options = {name: getattr(arguments, name) for name in names}
@@ -90,6 +90,6 @@ def _ablate(arguments: argparse.Namespace) -> None:
 
 def _augment(arguments: argparse.Namespace) -> None:
     """Test whether synthetic walks help a classifier on real, unseen people, and write the balanced dataset."""
-    from gaitgen_ext.report.augmentation import augment
+    from gaitgen_ext.experiments.augment import augment
 
     augment(**{name: value for name, value in vars(arguments).items() if name != "handler"})

@@ -25,7 +25,7 @@ def register(commands: Commands) -> None:
 
 def _build(arguments: argparse.Namespace) -> None:
     """Write the raters' offline page, and the key that scores it."""
-    from gaitgen_ext.report.study import build_study
+    from gaitgen_ext.experiments.study_page import build_study
 
     build_study(
         arguments.real, arguments.synthetic, arguments.out, arguments.per_class, arguments.seconds, arguments.seed
@@ -34,7 +34,7 @@ def _build(arguments: argparse.Namespace) -> None:
 
 def _score(arguments: argparse.Namespace) -> None:
     """Score the files that the raters returned."""
-    from gaitgen_ext.evaluation.study import score_study
+    from gaitgen_ext.experiments.study import score_study
 
     for name, figure in score_study(arguments.key, arguments.answers, arguments.out).items():
         print(f"{name:<24}{figure}")

@@ -1,1 +1,1 @@
-"""Datasets on disk, labels, splits, batching and the walk simulator."""
+"""Walks, datasets on disk, labels, splits, batching and the walk simulator."""

@@ -1,1 +1,1 @@
-"""Plots, offline HTML pages and the 3D viewer."""
+"""Rendering: tables, plots, offline HTML pages and the 3D player."""

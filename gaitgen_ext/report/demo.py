@@ -13,7 +13,7 @@ from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.motion.gait import UNITS, gait_features
 from gaitgen_ext.report.page import COLOURS, inline_svg, render
 from gaitgen_ext.report.viewer import Panel, player
-from gaitgen_ext.training.run import Run
+from gaitgen_ext.runs.run import Run
 
 _SEVERITIES = {"0": "normal", "1": "slight", "2": "mild", "3": "moderate"}
 _TRENDS = {"speed": -1, "step_length": -1, "arm_swing": -1, "foot_lift": -1, "stoop": 1, "range_of_motion": -1}

@@ -11,10 +11,10 @@ from typing import TypeVar
 from markupsafe import Markup
 
 from gaitgen_ext.core.output import replacing, write_csv
-from gaitgen_ext.evaluation.figure import Figure, Figures
+from gaitgen_ext.metrics.metric import Metric, Metrics
 from gaitgen_ext.report.page import render
 
-Cell = Figure | str | None
+Cell = Metric | str | None
 Key = TypeVar("Key", bound=tuple[str, ...])
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -42,7 +42,7 @@ class Table:
 
     def html(self) -> Markup:
         columns = range(len(self.header))
-        numeric = [any(isinstance(row[column], Figure) for row in self.rows) for column in columns]
+        numeric = [any(isinstance(row[column], Metric) for row in self.rows) for column in columns]
         return render("table.html", table=self, numeric=numeric)
 
     def markdown(self) -> str:
@@ -64,12 +64,12 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
-def _markdown(cell: Figure | str) -> str:
-    return str(cell) if isinstance(cell, Figure) else re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", " ".join(cell.split()))
+def _markdown(cell: Metric | str) -> str:
+    return str(cell) if isinstance(cell, Metric) else re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", " ".join(cell.split()))
 
 
 def _latex(cell: Cell) -> str:
-    if isinstance(cell, Figure):
+    if isinstance(cell, Metric):
         value, interval = (text.replace("-", "$-$") for text in cell.texts())
         return rf"{value} {{\scriptsize {interval}}}" if interval else value
     return "".join(_LATEX.get(sign, sign) for sign in " ".join((cell or "").split()))
@@ -87,7 +87,7 @@ def write_tables(folder: Path, tables: Sequence[Table], notes: Sequence[str]) ->
     log.info("\n%s", "\n".join(texts["table.md"]))
 
 
-def write_figures(path: Path, keys: Sequence[str], results: Mapping[Key, Figures], simulated: bool) -> None:
+def write_figures(path: Path, keys: Sequence[str], results: Mapping[Key, Metrics], simulated: bool) -> None:
     """Write every figure at full precision, one to a row. `keys` names the parts of each result's key."""
 
     def rows() -> Iterator[list[object]]:

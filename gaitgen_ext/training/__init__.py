@@ -1,1 +1,1 @@
-"""One loop for every stage of every model, and the run folder that it writes."""
+"""`train`, and one trainer for every stage of every model."""

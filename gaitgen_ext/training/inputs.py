@@ -19,7 +19,7 @@ from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.models.base import ModelConfig
 from gaitgen_ext.motion.features import CONTACTS, POSITIONS, to_joints
 from gaitgen_ext.motion.skeleton import bones
-from gaitgen_ext.training.run import RunInfo, hash_participant
+from gaitgen_ext.runs.run import RunInfo, hash_participant
 
 log = logging.getLogger(__name__)
 

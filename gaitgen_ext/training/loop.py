@@ -17,9 +17,9 @@ from tqdm import tqdm
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.models.base import Task
 from gaitgen_ext.nn.hardware import processes, rank, sum_across
+from gaitgen_ext.runs.store import RunFolder, read_tensors, write_tensors
 from gaitgen_ext.training.curves import Curves
 from gaitgen_ext.training.stepper import Stepper, mean_losses
-from gaitgen_ext.training.store import RunFolder, read_tensors, write_tensors
 
 _LOG_EVERY = 20
 _VALIDATIONS = 5

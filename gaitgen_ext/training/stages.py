@@ -10,11 +10,11 @@ import torch
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.models.base import Model, Stage, StageConfig
 from gaitgen_ext.nn.hardware import processes, rank, sum_across, uses_bf16
+from gaitgen_ext.runs.store import RunFolder
 from gaitgen_ext.training import plan
 from gaitgen_ext.training.inputs import Inputs
 from gaitgen_ext.training.loop import StageLoop, stop_requests
 from gaitgen_ext.training.stepper import Stepper
-from gaitgen_ext.training.store import RunFolder
 
 log = logging.getLogger(__name__)
 

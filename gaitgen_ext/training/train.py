@@ -18,11 +18,11 @@ from gaitgen_ext.data.dataset import Dataset, load_dataset
 from gaitgen_ext.models.base import Model
 from gaitgen_ext.models.registry import build_model
 from gaitgen_ext.nn.hardware import choose_device, processes, rank, wait_for_all
+from gaitgen_ext.runs.run import Run
+from gaitgen_ext.runs.store import Header, RunFolder, load
 from gaitgen_ext.training import plan
 from gaitgen_ext.training.inputs import check_inputs, gather, healthy_walks
-from gaitgen_ext.training.run import Run
 from gaitgen_ext.training.stages import Stages
-from gaitgen_ext.training.store import Header, RunFolder, load
 from gaitgen_ext.training.warm_start import checksum, take_tokenizer, warm_start, with_tokenizer
 
 log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from collections import Counter
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.models.base import Model, ModelConfig
+from gaitgen_ext.runs.run import Run
+from gaitgen_ext.runs.store import part_weights
 from gaitgen_ext.training import plan
-from gaitgen_ext.training.run import Run
-from gaitgen_ext.training.store import part_weights
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from gaitgen_ext.models.registry import load_config, model_class
 from gaitgen_ext.motion.features import WIDTH, to_features
 from gaitgen_ext.nn.hardware import choose_device, uses_bf16
 from gaitgen_ext.nn.quantizer import ResidualQuantizer
-from gaitgen_ext.training.run import Run, RunInfo
+from gaitgen_ext.runs.run import Run, RunInfo
 from gaitgen_ext.training.stepper import Stepper
 
 _LABELS = LabelSet.parse({"classes": list(range(CLASSES))}, "the labels")

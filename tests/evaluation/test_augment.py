@@ -6,13 +6,13 @@ import pytest
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Cohort, Take, simulate_dataset
-from gaitgen_ext.evaluation.arms import ARMS, added_walks, perturbed
-from gaitgen_ext.evaluation.classifiers import CLASSIFIERS, score_predictions
-from gaitgen_ext.evaluation.downstream import SETTINGS, cross_folds, make_scarce
-from gaitgen_ext.evaluation.judge import Forest
-from gaitgen_ext.evaluation.networks import Head
+from gaitgen_ext.experiments.arms import ARMS, added_walks, perturbed
+from gaitgen_ext.experiments.augment import augment
+from gaitgen_ext.experiments.downstream import SETTINGS, cross_folds, make_scarce
+from gaitgen_ext.metrics.classifiers import CLASSIFIERS, score_predictions
+from gaitgen_ext.metrics.judge import Forest
+from gaitgen_ext.metrics.networks import Head
 from gaitgen_ext.motion.gait import gait_features
-from gaitgen_ext.report.augmentation import augment
 
 QUICK = {"classifiers": "clinical", "repeats": 1}
 

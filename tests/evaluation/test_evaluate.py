@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import gaitgen_ext as gg
+from gaitgen_ext.experiments.evaluate import evaluate
 from gaitgen_ext.report import plots
-from gaitgen_ext.report.evaluation import evaluate
 
 HOSTILE = "<script>alert(1)</script> $x_{$ & 100%"
 

@@ -10,12 +10,12 @@ from scipy import stats
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Cohort, simulate_dataset
-from gaitgen_ext.evaluation.ablations import Ablation, shipped_ablations
-from gaitgen_ext.evaluation.candidates import Candidate
-from gaitgen_ext.evaluation.experiment import Experiment
-from gaitgen_ext.evaluation.figure import Figure
-from gaitgen_ext.report.ablation import ablate
-from gaitgen_ext.report.comparison import compare
+from gaitgen_ext.experiments.ablate import ablate
+from gaitgen_ext.experiments.candidates import Candidate
+from gaitgen_ext.experiments.compare import compare
+from gaitgen_ext.experiments.experiment import Experiment
+from gaitgen_ext.experiments.variants import Ablation, shipped_ablations
+from gaitgen_ext.metrics.metric import Metric
 from gaitgen_ext.report.tables import Table
 
 
@@ -76,7 +76,7 @@ def test_workers_that_share_a_folder_do_each_job_once(tmp_path):
 
     def work():
         calls.append(1)
-        return {"row": {"ds": Figure(value=np.nan)}}
+        return {"row": {"ds": Metric(value=np.nan)}}
 
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: Experiment(tmp_path / "out", {"a": 1}).result("job", {}, work), range(4)))
@@ -115,7 +115,7 @@ def test_ablate_trains_equal_variants_once_and_scores_on_validation(cohort, tmp_
 
 
 def test_users_text_stays_text_in_every_table():
-    table = Table("t", ["a|b", "x"], [[r"\input{x} 50% <b>_[1]", Figure(value=-1.5, interval=(-2, 0.25))]])
+    table = Table("t", ["a|b", "x"], [[r"\input{x} 50% <b>_[1]", Metric(value=-1.5, interval=(-2, 0.25))]])
     assert r"\textbackslash{}input\{x\} 50\% \textless{}b\textgreater{}\_{[}1{]} & $-$1.50" in table.latex([])
     assert r"| a\|b | x |" in table.markdown() and r"\<b\>\_\[1\] | -1.50 [-2.00, 0.25] |" in table.markdown()
     assert "&lt;b&gt;" in replace(table, title="<b>").html() and "<b>" not in table.html()

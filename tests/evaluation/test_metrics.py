@@ -14,14 +14,14 @@ from scipy.spatial.transform import Rotation
 from sklearn import metrics
 
 from gaitgen_ext.data.simulator import Take
-from gaitgen_ext.evaluation import reconstruction
-from gaitgen_ext.evaluation.distribution import arm_range, diversity, frechet, trunk_height
-from gaitgen_ext.evaluation.figure import Figure, class_scores, confusion, plain
-from gaitgen_ext.evaluation.generation import set_scores
-from gaitgen_ext.evaluation.nearest import NearestWalk
-from gaitgen_ext.evaluation.reference import Profile, draw
-from gaitgen_ext.evaluation.transfer import timing
-from gaitgen_ext.evaluation.windows import body_frame, window
+from gaitgen_ext.metrics import reconstruction
+from gaitgen_ext.metrics.distribution import arm_range, diversity, frechet, trunk_height
+from gaitgen_ext.metrics.generation import set_scores
+from gaitgen_ext.metrics.metric import Metric, class_scores, confusion, plain
+from gaitgen_ext.metrics.nearest import NearestWalk
+from gaitgen_ext.metrics.reference import Profile, draw
+from gaitgen_ext.metrics.transfer import timing
+from gaitgen_ext.metrics.windows import body_frame, window
 
 quick = settings(max_examples=20, derandomize=True, deadline=None)
 seeds = st.integers(0, 2**32 - 1)
@@ -171,17 +171,17 @@ def test_class_scores_match_scikit_learn_over_the_classes_that_occur(seed):
 
 
 def test_intervals_match_students_t_and_the_binomial_error():
-    figure = Figure.of_repeats([1, 2, np.nan, 6])
+    figure = Metric.of_repeats([1, 2, np.nan, 6])
     assert (figure.value, figure.count) == (3, 3)
     assert figure.interval == pytest.approx(stats.ttest_1samp([1, 2, 6], 0).confidence_interval())
     coins = np.arange(400) % 2
-    assert Figure.of_sample(lambda i: coins[i].mean(), 400).interval == pytest.approx((0.451, 0.549), abs=0.01)
+    assert Metric.of_sample(lambda i: coins[i].mean(), 400).interval == pytest.approx((0.451, 0.549), abs=0.01)
 
 
 def test_an_undefined_figure_is_null_with_a_count_and_never_zero():
-    stored = json.loads(json.dumps(plain({"ds": Figure.of_repeats([np.nan], "score")}), allow_nan=False))
+    stored = json.loads(json.dumps(plain({"ds": Metric.of_repeats([np.nan], "score")}), allow_nan=False))
     assert stored == {"ds": {"value": None, "unit": "score", "interval": None, "count": 0}}
-    assert str(Figure(**stored["ds"])) == "undefined"
+    assert str(Metric(**stored["ds"])) == "undefined"
 
 
 def test_a_draw_keeps_proportions_and_the_rarest_class():

@@ -7,11 +7,11 @@ import pytest
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Cohort, resimulate, simulate_dataset
-from gaitgen_ext.evaluation.donors import score_donors
-from gaitgen_ext.evaluation.generation import score_generation
-from gaitgen_ext.evaluation.reference import Reference, real_walks
-from gaitgen_ext.evaluation.tokenizer import score_tokenizer
-from gaitgen_ext.evaluation.transfer import score_transfer
+from gaitgen_ext.metrics.donors import score_donors
+from gaitgen_ext.metrics.generation import score_generation
+from gaitgen_ext.metrics.reference import Reference, real_walks
+from gaitgen_ext.metrics.tokenizer import score_tokenizer
+from gaitgen_ext.metrics.transfer import score_transfer
 from gaitgen_ext.motion.features import POSITIONS, ROOT_STEP
 from gaitgen_ext.motion.gait import foot_sliding
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from gaitgen_ext import GaitError, load_dataset
-from gaitgen_ext.data.exporting import export
 from gaitgen_ext.data.simulator import Take
+from gaitgen_ext.exporting.export import export
 from gaitgen_ext.formats import bodies
 
 WALK = Take(frames=40).walk(0, "a")

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from gaitgen_ext.data.exporting import export
 from gaitgen_ext.data.simulator import Take
 from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.exporting.export import export
 from gaitgen_ext.formats.smpl import OFFSETS, forward_kinematics, load_body_model
 from gaitgen_ext.motion import features as ft
 from gaitgen_ext.motion.rig import build_rig

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from gaitgen_ext.data.exporting import export
 from gaitgen_ext.data.simulator import Take
+from gaitgen_ext.exporting.export import export
 from gaitgen_ext.formats.bodies import free_body
 from gaitgen_ext.formats.smpl import OFFSETS
 from gaitgen_ext.motion.body import face_normals, stick_figure

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gaitgen_ext.data.exporting import export
 from gaitgen_ext.data.simulator import Take
 from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.exporting.export import export
 from gaitgen_ext.motion.gait import foot_sliding, gait_features, mean_acceleration
 from gaitgen_ext.motion.planting import plant_feet
 from gaitgen_ext.motion.skeleton import bones

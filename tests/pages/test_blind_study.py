@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import gaitgen_ext as gg
-from gaitgen_ext.evaluation.study import score_study
+from gaitgen_ext.experiments.study import score_study
+from gaitgen_ext.experiments.study_page import build_study
 from gaitgen_ext.motion import features as ft
 from gaitgen_ext.motion.skeleton import LENGTHS, bones
-from gaitgen_ext.report.study import build_study
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import pytest
 
 import gaitgen_ext as gg
-from gaitgen_ext import demo
+from gaitgen_ext.experiments import demo
 
 END = "\ue010"
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from gaitgen_ext.data.prepare import prepare
 from gaitgen_ext.data.simulator import Take
+from gaitgen_ext.ingest.prepare import prepare
 from gaitgen_ext.motion.skeleton import JOINT
 
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from gaitgen_ext import GaitError, Walk
-from gaitgen_ext.data.importing import Importer, Options
 from gaitgen_ext.formats.recording import Recording
 from gaitgen_ext.formats.smpl import forward_kinematics
+from gaitgen_ext.ingest.importing import Importer, Options
 from gaitgen_ext.motion.skeleton import JOINT, mirror
 from gaitgen_ext.motion.timing import resample
 

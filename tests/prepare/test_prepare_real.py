@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import gaitgen_ext as gg
-from gaitgen_ext.data.annotations import Table
-from gaitgen_ext.data.prepare import prepare
-from gaitgen_ext.data.single import read_walk
 from gaitgen_ext.data.splits import assign_splits
+from gaitgen_ext.ingest.annotations import Table
+from gaitgen_ext.ingest.prepare import prepare
+from gaitgen_ext.ingest.single import read_walk
 from gaitgen_ext.motion.skeleton import JOINT
 
 

@@ -12,10 +12,10 @@ from scipy.spatial.transform import Rotation
 
 from gaitgen_ext import GaitError, LabelSet, Walk, write_dataset
 from gaitgen_ext.core import plugins
-from gaitgen_ext.data.prepare import prepare
-from gaitgen_ext.data.single import read_walk
 from gaitgen_ext.formats import smpl
 from gaitgen_ext.formats.recording import Reader, Recording
+from gaitgen_ext.ingest.prepare import prepare
+from gaitgen_ext.ingest.single import read_walk
 from gaitgen_ext.motion.features import to_features
 from gaitgen_ext.motion.skeleton import JOINT, PARENTS
 

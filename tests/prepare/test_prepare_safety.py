@@ -16,12 +16,12 @@ from hypothesis import strategies as st
 
 from gaitgen_ext import GaitError, Walk
 from gaitgen_ext.core import limits
-from gaitgen_ext.data.annotations import Table
-from gaitgen_ext.data.exporting import export
-from gaitgen_ext.data.importing import Importer, Options
-from gaitgen_ext.data.sources import Source
+from gaitgen_ext.exporting.export import export
 from gaitgen_ext.formats.pickles import unpickle
 from gaitgen_ext.formats.recording import Recording
+from gaitgen_ext.ingest.annotations import Table
+from gaitgen_ext.ingest.importing import Importer, Options
+from gaitgen_ext.ingest.sources import Source
 
 IMPORTER = Importer(Options(fps=30))
 

@@ -6,7 +6,7 @@ import pytest
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Person, Take
-from gaitgen_ext.evaluation.measure import measure
+from gaitgen_ext.experiments.measure import measure
 
 
 def dataset(folder, walks):

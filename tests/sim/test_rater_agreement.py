@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
-from gaitgen_ext.evaluation.agreement import bland_altman, cohen_kappa, fleiss_kappa, icc
+from gaitgen_ext.metrics.agreement import bland_altman, cohen_kappa, fleiss_kappa, icc
 
 
 def test_icc_matches_the_example_of_shrout_and_fleiss():

@@ -12,7 +12,7 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gaitgen_ext as gg
-from gaitgen_ext.training.store import RunFolder, read_tensors
+from gaitgen_ext.runs.store import RunFolder, read_tensors
 
 KILLS = int(os.environ.get("GAITGEN_KILLS", 2))
 FILES = {".lock", "run.json", "config.yaml", "model.safetensors", "logs"}

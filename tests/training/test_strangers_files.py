@@ -17,7 +17,7 @@ from safetensors.numpy import save_file
 import gaitgen_ext as gg
 from gaitgen_ext.core.settings import merge
 from gaitgen_ext.nn.conditioners import ClipConditioner
-from gaitgen_ext.training.store import read_notes, read_tensors, write_tensors
+from gaitgen_ext.runs.store import read_notes, read_tensors, write_tensors
 
 BOMB = "a0: &a0 {x: 1, y: 2}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(12))
 

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import gaitgen_ext as gg
-from gaitgen_ext.host import fetching
+from gaitgen_ext.upstream import fetching
 
 pytest.importorskip("gdown")
 

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import gaitgen_ext as gg
-from gaitgen_ext.host import patching
+from gaitgen_ext.upstream import patching
 
 SCRIPTS = list(yaml.safe_load((patching.PATCHES / "scripts.yaml").read_text()))
 STAND_IN = b"import sys\nprint('as before', sys.argv[1:])\n"

@@ -1,1 +1,0 @@
-"""Metrics, judges and the experiment protocols."""

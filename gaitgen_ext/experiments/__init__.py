@@ -1,0 +1,1 @@
+"""The commands that score, compare and test models, and write the results."""

@@ -1,0 +1,1 @@
+"""A dataset to files. It is not called `export`, because that name is the function's."""

@@ -1,1 +1,0 @@
-"""Living beside MoMask: its published weights, and `--model` in its own scripts."""

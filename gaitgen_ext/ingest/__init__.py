@@ -1,0 +1,1 @@
+"""Recordings and label tables to a dataset."""

@@ -1,0 +1,182 @@
+"""`prepare`: recordings of any kind become a dataset."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import starmap
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from tqdm import tqdm
+
+from gaitgen_ext.core import limits
+from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.output import PathLike, check_free
+from gaitgen_ext.data import dataset
+from gaitgen_ext.data.dataset import Dataset, write_dataset
+from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.formats.care_pd import read_fold
+from gaitgen_ext.formats.files import cause
+from gaitgen_ext.formats.recording import Recording, Refusal
+from gaitgen_ext.formats.table import Row
+from gaitgen_ext.ingest import roster
+from gaitgen_ext.ingest.annotations import Pattern, Table, id_key
+from gaitgen_ext.ingest.importing import Importer, Options
+from gaitgen_ext.ingest.sources import Found, Source
+from gaitgen_ext.ingest.summary import Summary, log_counts
+
+log = logging.getLogger(__name__)
+
+
+def prepare(
+    source: PathLike,
+    out: PathLike,
+    labels: PathLike | None = None,
+    *,
+    labels_from: str | None = None,
+    label_set: PathLike | LabelSet | None = None,
+    folds: PathLike | None = None,
+    fold: int | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Dataset:
+    """Turn a recording, or a folder of them, into the dataset `out`. docs/data.md describes the arguments.
+
+    `options` override what the files state or show: skeleton, fps, units, up, hip_order, smpl_model, resample and
+    cut_turns.
+    """
+    out = check_free(out)
+    if labels and labels_from:
+        raise GaitError("give --labels or --labels-from, not both")
+    if fold is not None and not folds:
+        raise GaitError("--fold needs --folds, the file that holds it")
+    importer = Importer(Options.parse(options, "prepare"))
+    files = Source(Path(source))
+    classes = label_set if label_set is None or isinstance(label_set, LabelSet) else LabelSet.load(label_set)
+    table = Table(Path(labels), files.suffixes) if labels else None
+    if table:
+        roster.check_rows(table.rows, classes, table.path)
+    homes = {id_key(person): split for person, split in read_fold(Path(folds), fold).items()} if folds else None
+    # Splits depend on which walks turn out usable, so features wait in a nameless file beside the output.
+    with tempfile.TemporaryFile(dir=next(folder for folder in out.absolute().parents if folder.is_dir())) as spool:
+        intake = _Intake(importer, table or (Pattern(labels_from) if labels_from else None), homes, spool)
+        for file in tqdm(files.files, desc="Reading", unit="file", leave=False, disable=None):
+            for found in files.read(file):
+                intake.add(found)
+        for found in files.others:
+            if table and table.still_wants(found.file.as_posix()):
+                intake.add(found)
+            else:
+                intake.summary.others.append(found.shown)
+        intake.drop_unscored()
+        intake.summary.log_files()
+        if table:
+            table.check_all_found(files.path)
+        intake.check(files, classes)
+        parents = [layout.dataset for layout in files.layouts.values() if layout.dataset is not None]
+        named = [row.label for row in intake.rows if row.label]
+        wanted = classes.names if classes else named
+        classes = classes or _inherited(parents, named) or roster.infer_labels(named)
+        entries = [entry for entry, _, _ in intake.kept]
+        if dealt := roster.settle_splits(entries, seed):
+            log.info("Chose splits for %s of %s recordings, with seed %d", f"{dealt:,}", f"{len(entries):,}", seed)
+        roster.check_classes(entries, wanted)
+        kinds: set[dataset.Source] = {parent.source for parent in parents}
+        kind = kinds.pop() if len(kinds) == 1 and sum(map(len, parents)) >= len(entries) else "recorded"
+        data = write_dataset(out, intake.walks(), classes, kind, any(parent.simulated for parent in parents))
+    intake.summary.write(out)
+    log_counts(data)
+    return data
+
+
+def _inherited(parents: list[Dataset], named: list[str]) -> LabelSet | None:
+    """The label set of a dataset that is being read, if it has every class."""
+    return next((parent.labels for parent in parents if named and set(named) <= set(parent.labels.names)), None)
+
+
+class _Intake:
+    """Converts recordings as they come, and keeps all but their features in memory."""
+
+    def __init__(
+        self, importer: Importer, annotations: Table | Pattern | None, homes: dict[str, str] | None, spool: IO[bytes]
+    ) -> None:
+        self._importer, self._annotations, self._homes, self._spool = importer, annotations, homes, spool
+        self.summary = Summary()
+        self.rows: list[Row] = []
+        """The facts of each recording that was meant for the dataset, usable or not."""
+        self.kept: list[tuple[roster.Entry, int, list[Walk]]] = []
+        self._rates: dict[float, str] = {}
+
+    def add(self, found: Found) -> None:
+        listed = None
+        if self._annotations:
+            listed = next(filter(None, starmap(self._annotations.find, found.paths.items())), None)
+        take = found.take
+        row = _facts(found, listed)
+        if self._homes is not None:
+            row = replace(row, split=self._homes.get(id_key(row.participant or "")))
+        try:
+            if listed or not self._annotations:
+                self.rows.append(row)
+            if isinstance(take, Refusal):
+                raise GaitError(take.reason)
+            self._check_wanted(row, listed)
+            imported = self._importer.convert(found.name, take)
+        except (ValueError, ArithmeticError, MemoryError) as error:
+            self.summary.left_out[cause(error)].append(found.shown)
+            return
+        limits.check(len(self.kept) + 1, limits.WALKS, "recordings")
+        start = self._spool.tell()
+        for walk in imported.walks:
+            np.save(self._spool, walk.features)
+            self._rates.setdefault(walk.fps, found.shown)
+        entry = roster.Entry(row.label, row.participant, row.split, imported.walks[0].synthetic)
+        self.kept.append((entry, start, [replace(walk, features=np.empty(0)) for walk in imported.walks]))
+        names = " ".join(walk.name for walk in imported.walks)
+        self.summary.used.append((found.shown, names, ", ".join(imported.found), "; ".join(imported.changes)))
+
+    def _check_wanted(self, row: Row, listed: Row | None) -> None:
+        if isinstance(self._annotations, Pattern) and not listed:
+            raise GaitError(f"its path does not fit {self._annotations.text!r}")
+        if self._annotations and not (listed and listed.label):
+            raise GaitError("it has no label in the table" if listed else "it is not in the label table")
+        if self._homes is not None and not row.split:
+            raise GaitError("its participant is not in the fold")
+
+    def drop_unscored(self) -> None:
+        """Where files carry their own labels, those without one cannot join the others."""
+        labelled = [entry.label is not None for entry, _, _ in self.kept]
+        if any(labelled) and not all(labelled):
+            used = list(zip(labelled, self.summary.used, self.kept, strict=True))
+            self.summary.left_out["it has no label, while others have"] += [line[0] for has, line, _ in used if not has]
+            self.summary.used = [line for has, line, _ in used if has]
+            self.kept = [kept for has, _, kept in used if has]
+
+    def check(self, files: Source, classes: LabelSet | None) -> None:
+        if not self.kept:
+            for reason, shown in self.summary.left_out.items():
+                raise GaitError(f"nothing in {files.path} is usable. {shown[0]}: {reason}")
+            raise GaitError(f"{files.path} holds no recording of motion. The readers know {', '.join(files.suffixes)}")
+        if len(self._rates) > 1:
+            rates = ", ".join(f"{shown} has {fps:g} fps" for fps, shown in list(self._rates.items())[:5])
+            raise GaitError(f"a dataset has one rate, but {rates}. Choose one with --resample")
+        roster.check_rows(self.rows, classes, files.path)
+
+    def walks(self) -> Iterator[Walk]:
+        for entry, start, walks in tqdm(self.kept, desc="Writing", unit="file", leave=False, disable=None):
+            self._spool.seek(start)
+            for walk in walks:
+                facts: dict[str, Any] = vars(entry)
+                yield replace(walk, features=np.lib.format.read_array(self._spool), **facts)
+
+
+def _facts(found: Found, listed: Row | None) -> Row:
+    """What the table says of a recording, and otherwise what its file does."""
+    stated = found.take if isinstance(found.take, Recording) else None
+    label, participant, split = (
+        getattr(listed, fact, None) or getattr(stated, fact, None) for fact in ("label", "participant", "split")
+    )
+    return Row(found.shown, found.name, label, participant, split)

@@ -1,0 +1,1 @@
+"""Scores of walks and of runs. Nothing here writes a file or trains a generator."""
