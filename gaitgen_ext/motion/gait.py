@@ -43,7 +43,10 @@ class Strikes(NamedTuple):
     """Heel strikes in order. The feet alternate."""
 
     frames: np.ndarray
+    """The frame nearest to each strike."""
     left: np.ndarray
+    times: np.ndarray
+    """When each strike happens, in fractional frames."""
 
 
 def leg_length(joints: np.ndarray) -> float:
@@ -67,11 +70,13 @@ def heel_strikes(joints: np.ndarray, fps: float) -> Strikes:
     In a symmetric walk these are the peaks of the distance between the ankles. Unlike those, they also show a foot
     that only catches up with the other, or one that swings wide.
     """
-    return _strikes(along_travel(joints) / leg_length(joints), fps)
+    body = along_travel(joints) / leg_length(joints)
+    return strikes_of(body[:, _ANKLES[0], 2] - body[:, _ANKLES[1], 2], fps)
 
 
-def _strikes(body: np.ndarray, fps: float) -> Strikes:
-    lead = gaussian_filter1d(body[:, _ANKLES[0], 2] - body[:, _ANKLES[1], 2], _SMOOTHING * fps, mode="nearest")
+def strikes_of(lead: np.ndarray, fps: float) -> Strikes:
+    """Heel strikes from `lead` (frames,): how far the left ankle is ahead of the right, in leg lengths."""
+    lead = gaussian_filter1d(np.asarray(lead, dtype=np.float64), _SMOOTHING * fps, mode="nearest")
     spacing = max(round(_MIN_STRIDE_TIME * fps), 1)
     prominence = max(_MIN_PROMINENCE, _MIN_PROMINENCE_SHARE * np.ptp(lead))
     sides = np.zeros(len(lead))
@@ -81,13 +86,17 @@ def _strikes(body: np.ndarray, fps: float) -> Strikes:
     runs = np.split(peaks, np.flatnonzero(np.diff(sides[peaks])) + 1)
     frames = np.array([run[(sides[run] * lead[run]).argmax()] for run in runs if len(run)], dtype=int)
     left = sides[frames] > 0
+    # The vertex of the parabola through each peak and its two neighbours.
+    before, peak, after = lead[frames - 1], lead[frames], lead[frames + 1]
+    bend = before - 2 * peak + after
+    times = frames + (before - after) / (2 * np.where(bend == 0, 1, bend))
     if len(frames):
         # The step that brings a walk to a halt makes no peak: the other foot draws level and stays there.
         gained = (lead[frames[-1] :] - lead[frames[-1]]) * -sides[frames[-1]]
         landing = frames[-1] + np.argmax(gained > gained.max() - _MIN_PROMINENCE / 3)
         if gained.max() > prominence and len(lead) - landing > _MIN_HALT * fps:
-            return Strikes(np.append(frames, landing), np.append(left, ~left[-1]))
-    return Strikes(frames, left)
+            return Strikes(np.append(frames, landing), np.append(left, ~left[-1]), np.append(times, landing))
+    return Strikes(frames, left, times)
 
 
 def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
@@ -102,9 +111,10 @@ def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
         "range_of_motion": np.ptp(centred[:, _LOWER_LIMBS], axis=0).max(),
         "arm_swing_asymmetry": _asymmetry(*arms),
     }
-    frames, left = _strikes(body, fps)
+    frames, left, moments = strikes_of(body[:, _ANKLES[0], 2] - body[:, _ANKLES[1], 2], fps)
     if len(frames) >= 2:
-        times, places = np.diff(frames) / fps, body[frames, _PELVIS, ::2]
+        times = np.diff(moments) / fps
+        places = np.column_stack([np.interp(moments, np.arange(len(body)), axis) for axis in body[:, _PELVIS, ::2].T])
         x, _, z = (body[frames, _ANKLES[0]] - body[frames, _ANKLES[1]]).T
         steps = z[left].mean(), -z[~left].mean()
         found |= {

@@ -45,6 +45,14 @@ def test_features_match_values_worked_out_by_hand():
     assert strikes.left.tolist() == [True, False] * 4
 
 
+@pytest.mark.parametrize("fps", [15, 20, 29.97, 100])
+def test_strikes_are_timed_between_frames(fps):
+    seconds = np.arange(round(4 * fps)) / fps
+    strikes = gait.strikes_of(0.6 * np.cos(2 * np.pi * (seconds - 0.33) / 1.07), fps)
+    assert strikes.times / fps == pytest.approx(0.33 + 0.535 * np.arange(7), abs=0.001)
+    assert strikes.frames.tolist() == strikes.times.round().tolist()
+
+
 def test_a_foot_that_only_catches_up_still_steps():
     found = gait.gait_features(puppet(fps=100, seconds=3.6, left_ahead=0.5), 100)
     assert (found["cadence"], 0.8 * found["step_length"]) == pytest.approx((120, 0.5))
