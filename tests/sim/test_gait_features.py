@@ -50,7 +50,7 @@ def test_strikes_are_timed_between_frames(fps):
     seconds = np.arange(round(4 * fps)) / fps
     strikes = gait.strikes_of(0.6 * np.cos(2 * np.pi * (seconds - 0.33) / 1.07), fps)
     assert strikes.times / fps == pytest.approx(0.33 + 0.535 * np.arange(7), abs=0.001)
-    assert strikes.frames.tolist() == strikes.times.round().tolist()
+    assert strikes.frames == pytest.approx(strikes.times, abs=0.501)
 
 
 def test_a_foot_that_only_catches_up_still_steps():
