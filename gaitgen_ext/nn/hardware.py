@@ -1,6 +1,9 @@
 """The device, the precision and the other processes."""
 
+import atexit
 import ctypes
+import logging
+import os
 import platform
 from typing import Literal
 
@@ -38,7 +41,8 @@ def uses_bf16(device: torch.device, precision: Precision) -> bool:
     if precision != "auto":
         return precision == "bf16"
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
@@ -46,19 +50,22 @@ def autocast(device: torch.device, precision: Precision) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=uses_bf16(device, precision))
 
 
-def lowered(x: Tensor) -> Tensor:
-    """`x` in the type that autocast would give it, for the operations that autocast does not know."""
+def to_autocast_dtype(x: Tensor) -> Tensor:
+    """Cast `x` as autocast would, for the operations that autocast does not cover."""
     kind = x.device.type
     return x.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else x
 
 
+lowered = to_autocast_dtype
+
+
 def in_cpu_bf16(x: Tensor) -> bool:
-    """Whether products with `x` run in bf16 on a CPU, where other ways of computing are the fastest."""
+    """Whether `x` is on a CPU under bf16 autocast, where other kernels are the fastest than in fp32."""
     return x.is_cpu and torch.is_autocast_enabled("cpu")
 
 
 def argmax(scores: Tensor) -> Tensor:
-    """Of each row. NumPy's is vectorised, and PyTorch's for the CPU is not."""
+    """The argmax of each row. NumPy's is vectorised, and PyTorch's for the CPU is not."""
     return torch.from_numpy(scores.numpy().argmax(axis=1)) if scores.is_cpu else scores.argmax(dim=1)
 
 
@@ -66,6 +73,20 @@ def put(array: np.ndarray, device: torch.device) -> Tensor:
     """Copy a host array to the device without waiting for the work that is queued there."""
     tensor = torch.from_numpy(np.ascontiguousarray(array))
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+def join_processes(name: str | None) -> torch.device:
+    """`choose_device` for training. Under `accelerate launch` or `torchrun`, it also joins the process group."""
+    device = choose_device(name)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return device
+    from accelerate import PartialState
+
+    if not distributed.is_initialized():
+        atexit.register(PartialState(cpu=device.type == "cpu").destroy_process_group)
+    if rank() > 0:
+        logging.getLogger("gaitgen_ext").setLevel(logging.WARNING)
+    return device if device.type == "cpu" else torch.device("cuda", torch.cuda.current_device())
 
 
 def processes() -> int:
@@ -81,6 +102,10 @@ def sum_across(tensor: Tensor) -> Tensor:
     if processes() > 1:
         distributed.all_reduce(tensor)
     return tensor
+
+
+def mean_across(tensor: Tensor) -> Tensor:
+    return sum_across(tensor) / processes()
 
 
 def gather_across(rows: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from filelock import FileLock, Timeout
@@ -47,6 +47,13 @@ class _Progress(Settings):
     step: NonNegativeInt
     seconds: float
     groups: list[dict[str, Any]]
+
+
+class StageCost(NamedTuple):
+    steps: int
+    """0 for a stage that is fitted in closed form."""
+    seconds: float
+    """0 for a stage that was taken from another run."""
 
 
 class RunFolder:
@@ -126,6 +133,12 @@ class RunFolder:
             raise GaitError(f"{misfit}, which has no place for {min(extra)}")
         model.load_state_dict(tensors, strict=False)
         return finished
+
+    def stage_costs(self) -> dict[str, StageCost]:
+        """The steps and seconds of each finished stage. No tensor is read."""
+        steps = {name: stage.steps for name, stage in self.read_config().stages.items() if stage}
+        finished = _Finished.parse(read_notes(self.weights), self.weights).finished
+        return {name: StageCost(steps.get(name) or 0, seconds) for name, seconds in finished.items()}
 
     def read_progress(self) -> dict[str, Any]:
         """The checkpoint's stage, step, seconds and optimiser groups, or nothing if there is none."""
