@@ -2,19 +2,20 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self, overload
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.output import PathLike, new_folder, unescape, write_csv, write_json
 from gaitgen_ext.core.settings import Settings, read_versioned
 from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.provenance import Trace, TraceList
 from gaitgen_ext.data.statistics import Moments
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.motion.features import WIDTH, HipOrder
@@ -24,6 +25,17 @@ SPLITS = ("train", "val", "test")
 Source = Literal["recorded", "simulated", "generated"]
 _COLUMNS = ("walk", "participant", "label", "split")
 _UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f\x85\u2028\u2029]|^[.\s]|\s$')
+_FASTEST_TRAINED, _REDUCED_FPS = 60, 30.0
+
+
+def training_rate(fps: float, run_fps: float | None = None) -> float:
+    """The rate at which data of `fps` is trained on. `run_fps` is that of the run that is resumed or started from.
+
+    Above 60 fps a training window holds less than a stride, and feet move too little in a frame to tell contacts.
+    """
+    if fps <= _FASTEST_TRAINED or fps == run_fps:
+        return fps
+    return run_fps if run_fps and run_fps <= _FASTEST_TRAINED else _REDUCED_FPS
 
 
 def safe_name(text: str) -> str:
@@ -36,6 +48,8 @@ class _Details(Settings):
     synthetic: bool = False
     scale: PositiveFloat = 1.0
     notes: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    made_from: tuple[NonNegativeInt, ...] = ()
+    """Positions in the header's `traces`."""
 
 
 class _Header(Settings):
@@ -46,6 +60,7 @@ class _Header(Settings):
     synthetic: bool
     simulated: bool
     labels: LabelSet
+    traces: tuple[Trace, ...] = ()
     walks: dict[str, _Details] = Field(max_length=limits.WALKS)
 
 
@@ -61,6 +76,7 @@ class Record:
     synthetic: bool
     scale: float
     notes: dict[str, Any]
+    made_from: tuple[Trace, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +91,8 @@ class Dataset(Sequence[Walk]):
     simulated: bool
     """The walks come from the simulator, or from a model that was trained on it."""
     records: tuple[Record, ...] = field(repr=False)
+    on_disk: tuple[float, Mapping[str, int]] | None = field(default=None, repr=False)
+    """After `at_rate`: the rate of the files, and the frames in each."""
 
     @property
     def people_may_overlap(self) -> bool:
@@ -89,6 +107,14 @@ class Dataset(Sequence[Walk]):
         if name not in SPLITS:
             raise unknown("split", name, SPLITS)
         return self.where(lambda record: record.split == name and (name == "train" or not record.synthetic))
+
+    def at_rate(self, fps: float) -> Self:
+        """The same walks at another frame rate. Each is resampled when it is read."""
+        if fps == self.fps:
+            return self
+        rate, frames = self.on_disk or (self.fps, {record.name: record.frames for record in self.records})
+        records = tuple(replace(r, frames=int(frames[r.name] / rate * fps + 1e-6)) for r in self.records)
+        return replace(self, fps=fps, records=records, on_disk=(rate, frames))
 
     def __len__(self) -> int:
         return len(self.records)
@@ -106,8 +132,10 @@ class Dataset(Sequence[Walk]):
                 raise GaitError(f"{self.root} has no walk called {key!r}")
             return named[0]
         details = vars(self.records[key]).copy()
-        features = read_features(self.root / "new_joint_vecs" / f"{details['name']}.npy", details.pop("frames"))
-        return Walk(features=features, fps=self.fps, hip_order=self.hip_order, **details)
+        name, frames = details["name"], details.pop("frames")
+        rate, stored = self.on_disk or (self.fps, {name: frames})
+        features = read_features(self.root / "new_joint_vecs" / f"{name}.npy", stored[name])
+        return Walk(features=features, fps=rate, hip_order=self.hip_order, **details).at_rate(self.fps)
 
 
 def read_features(path: Path, frames: int | None = None) -> np.ndarray:
@@ -153,7 +181,21 @@ def _record(header: _Header, name: str, participant: str, label: str, split: str
     if name not in header.walks or name != safe_name(name):
         raise GaitError(f"{name!r} is not one of the dataset's walks")
     known = header.labels.names[header.labels.index(label)] if label else None
-    return Record(name, participant or None, known, split, **dict(header.walks[name]))
+    details = header.walks[name]
+    if max(details.made_from, default=-1) >= len(header.traces):
+        raise GaitError(f"dataset.json lacks a trace of {name!r}")
+    traces = tuple(header.traces[number] for number in details.made_from)
+    if details.synthetic and not traces:
+        traces = named_donors(name, details.notes)
+    return Record(name, participant or None, known, split, **dict(details) | {"made_from": traces})
+
+
+def named_donors(name: str, notes: Mapping[str, Any]) -> tuple[Trace, ...]:
+    """For a mix or an edit that was stored without traces: the walks that its notes or its own name point to."""
+    edited = re.fullmatch(r"(.+)_(edited|as_.+)", name)
+    donors = [str(notes[role]) for role in ("motion", "pathology") if role in notes]
+    donors = donors or ([edited[1]] if edited else name.split("+") if "+" in name else [])
+    return (Trace.of_names(donors),) if donors else ()
 
 
 def _check_records(records: Iterable[Record]) -> None:
@@ -179,7 +221,7 @@ def write_dataset(
     moments = {"train": Moments(), "other": Moments()}
     rows: dict[str, tuple[str, str, str, str]] = {}
     details: dict[str, dict[str, Any]] = {}
-    first = None
+    first, traces = None, TraceList()
     with new_folder(out) as root:
         for folder in ("new_joint_vecs", "new_joints", "texts"):
             (root / folder).mkdir()
@@ -201,6 +243,7 @@ def write_dataset(
                 "synthetic": walk.synthetic,
                 "scale": walk.scale,
                 "notes": walk.notes,
+                "made_from": traces.add(walk.made_from),
             }
             details[walk.name] = _Details.parse(known, walk.name).model_dump(exclude_defaults=True)
         if first is None:
@@ -220,6 +263,7 @@ def write_dataset(
             "synthetic": any("synthetic" in known for known in details.values()),
             "simulated": simulated or source == "simulated",
             "labels": labels.model_dump(),
+            **({"traces": stored} if (stored := traces.dump()) else {}),
             "walks": details,
         }
         write_json(root / "dataset.json", header)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 from pydantic import model_validator
@@ -16,8 +17,8 @@ _HEALTHY_NAMES = ("normal", "healthy", "0")
 
 
 def label_key(label: object) -> str:
-    """What all spellings of a label share: letter case, outer spaces and `2.0` for 2 do not matter."""
-    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", str(label).strip().casefold())
+    """One key for spellings that differ only in case, outer spaces, how accents are encoded, and `2.0` for 2."""
+    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", normalize("NFC", str(label).strip().casefold()))
 
 
 def _number(label: object) -> float | None:
@@ -76,6 +77,12 @@ class LabelSet(Settings):
             classes = {score: updrs.classes[score] for score in scores}
             return cls.parse({"classes": classes, "ordered": True, "mirror": updrs.mirror}, "the labels")
         return cls.parse({"classes": scores, "ordered": True}, "the labels")
+
+    def describe(self) -> str:
+        """The one line in which `prepare` and `train` state it."""
+        order = f"{' < '.join(self.classes)} (ordered)" if self.ordered else f"{', '.join(self.classes)} (unordered)"
+        healthy = "no healthy class" if self.healthy is None else f"healthy class {self.healthy}"
+        return f"Labels: {order}; {healthy}; {'mirrored' if self.mirror else 'not mirrored'} in training"
 
     @property
     def names(self) -> list[str]:

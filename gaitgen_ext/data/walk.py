@@ -7,8 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.data.provenance import Trace, landmarks
 from gaitgen_ext.motion import features as ft
 from gaitgen_ext.motion.skeleton import body_scale
+from gaitgen_ext.motion.timing import resample
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class Walk:
     """The person's metres per metre of `joints`, which are on the uniform skeleton."""
     notes: dict[str, Any] = field(default_factory=dict)
     """JSON values that are stored with the walk, such as a mix's donors."""
+    made_from: tuple[Trace, ...] = field(default=(), repr=False)
+    """The people and recordings behind it: its donors, and all that the run that made it was trained on."""
 
     @classmethod
     def from_joints(
@@ -45,6 +49,21 @@ class Walk:
         """Refuse features that are no walk's."""
         if self.features.shape[1:] != (ft.WIDTH,) or not len(self.features) or not np.isfinite(self.features).all():
             raise GaitError(f"{self.name}: features must be finite and of the shape (frames, {ft.WIDTH})")
+
+    @property
+    def copy_traces(self) -> tuple[Trace, ...]:
+        """The `made_from` of a copy whose numbers differ, by which the copy is still known as this recording."""
+        return self.made_from if self.synthetic else (*self.made_from, Trace.of(recordings=[landmarks(self.features)]))
+
+    def at_rate(self, fps: float) -> Self:
+        """The same motion at another frame rate."""
+        if fps == self.fps:
+            return self
+        self.check()
+        poses = resample(ft.to_poses(self.features), self.fps, fps)
+        if len(poses) < 2:
+            raise GaitError(f"{self.name} is shorter than one frame at {fps:g} fps")
+        return replace(self, features=ft.to_features(poses, self.hip_order), fps=fps, made_from=self.copy_traces)
 
     def with_hip_order(self, hip_order: ft.HipOrder) -> Self:
         """The same motion, encoded with the given hip order."""

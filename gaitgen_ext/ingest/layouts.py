@@ -37,7 +37,12 @@ class Layout:
                 label=record.label,
                 participant=record.participant,
                 split=record.split,
-                details={"synthetic": record.synthetic, "scale": record.scale, "notes": record.notes},
+                details={
+                    "synthetic": record.synthetic,
+                    "scale": record.scale,
+                    "notes": record.notes,
+                    "made_from": record.made_from,
+                },
             )
         originals = {name.removesuffix("_M"), name.removeprefix("M") if name[1:].isdigit() else name} - {name}
         if any(path.with_stem(original).is_file() for original in originals if original):

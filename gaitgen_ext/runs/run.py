@@ -1,12 +1,12 @@
 """A trained model as users meet it: walks in, walks out."""
 
-import hashlib
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,6 +17,8 @@ from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.data.dataset import safe_name
 from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.overlap import traces_of
+from gaitgen_ext.data.provenance import Seen, Trace
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.models.base import DataSpec, Model, Streams
 from gaitgen_ext.motion import features as ft
@@ -36,8 +38,12 @@ class RunInfo(Settings):
     fps: PositiveFloat
     hip_order: ft.HipOrder
     simulated: bool = False
+    preset: str | None = None
+    """The preset's name, or its file's name without the folder. None if the run does not record it."""
+    trained_on: tuple[Trace, ...] = ()
+    """The people and recordings behind the training walks, and behind the weights that the run started from."""
     participants: dict[str, list[str]] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """For each salt, the hashes of the people trained on. A warm start inherits those of its source."""
+    """What format 1 has in place of `trained_on`: for each salt, the hashes of the ids as they were spelled."""
     mean: list[float] = Field(min_length=ft.WIDTH, max_length=ft.WIDTH)
     std: list[PositiveFloat] = Field(min_length=ft.WIDTH, max_length=ft.WIDTH)
     bones: list[PositiveFloat] | None = Field(default=None, min_length=len(NAMES) - 1, max_length=len(NAMES) - 1)
@@ -47,9 +53,17 @@ class RunInfo(Settings):
     def spec(self) -> DataSpec:
         return DataSpec(self.labels, self.fps, np.array(self.mean, np.float32), np.array(self.std, np.float32))
 
+    @property
+    def traces(self) -> tuple[Trace, ...]:
+        spelled = (
+            Trace(salt=salt, people=frozenset(ids), exact_spelling=True) for salt, ids in self.participants.items()
+        )
+        return (*self.trained_on, *spelled)
 
-def hash_participant(salt: str, participant: str) -> str:
-    return hashlib.sha256(f"{salt}\0{participant}".encode()).hexdigest()
+    def including(self, other: "RunInfo") -> Self:
+        """For a run that takes over weights from `other`, and with them whatever those were trained on."""
+        new = tuple(trace for trace in other.traces if trace not in self.traces)
+        return self.model_copy(update={"trained_on": self.trained_on + new})
 
 
 def _per_walk(name: str, factor: float | Sequence[float], walks: int) -> np.ndarray:
@@ -70,6 +84,8 @@ class Latents:
     name: str = "decoded"
     tokens: Tokens = field(default_factory=dict, repr=False)
     """For reading only: decoding uses the latents."""
+    made_from: tuple[Trace, ...] = field(default=(), repr=False)
+    """The walk that was encoded, which whatever is decoded from these latents carries."""
 
 
 class Run:
@@ -80,13 +96,18 @@ class Run:
         self.labels, self.fps, self.hip_order, self.simulated = info.labels, info.fps, info.hip_order, info.simulated
         self.mean, self.std = model.spec.mean, model.spec.std
         self.can_mix, self.frames_per_token = "pathology" in model.streams, model.frames_per_token
+        self.preset, self._traces = info.preset, info.traces
 
     def __repr__(self) -> str:
-        return f"Run({self.name!r}, labels={self.labels.names}, fps={self.fps:g})"
+        return f"Run({self.name!r}, preset={self.preset!r}, labels={self.labels.names}, fps={self.fps:g})"
+
+    @cached_property
+    def seen(self) -> Seen:
+        return Seen(self._traces)
 
     def trained_on(self, participant: str | None) -> bool:
-        known = self.info.participants.items()
-        return participant is not None and any(hash_participant(salt, participant) in found for salt, found in known)
+        """Whether this person's walks, or walks made from them, were trained on. The id's spelling does not matter."""
+        return participant is not None and self.seen.has_person(participant)
 
     def generate(self, label: str | float, count: int = 1, seconds: float = 4, seed: int = 0) -> list[Walk]:
         """New walks of one label. In an ordered label set, it may lie between two scores."""
@@ -126,15 +147,24 @@ class Run:
 
     def encode_all(self, walks: Iterable[Walk], blind: bool = False) -> list[Latents]:
         """With `blind`, the encoder is given one fixed label for all walks, and silences no pathology latent."""
-        walks = list(walks)
+        walks = [self._at_own_rate(walk) for walk in walks]
         if not walks:
             return []
         clips = [self._normalise(walk) for walk in walks]
         names = [self._label_of(walk, clip) for walk, clip in zip(walks, clips, strict=True)]
         given = [0 if blind or not self.can_mix else self.labels.index(name) for name in names]
         encoded = self.model.encode_clips(clips, np.eye(len(self.labels.classes), dtype=np.float32)[given], blind)
+        salt = self._traces[0].salt if self._traces else ""
         return [
-            Latents(streams["motion"], streams.get("pathology"), len(walk.features), name, walk.name, tokens)
+            Latents(
+                streams["motion"],
+                streams.get("pathology"),
+                len(walk.features),
+                name,
+                walk.name,
+                tokens,
+                traces_of([walk], salt),
+            )
             for walk, name, (streams, tokens) in zip(walks, names, encoded, strict=True)
         ]
 
@@ -148,7 +178,7 @@ class Run:
             for one, scale in zip(latents, _per_walk("alpha", alpha, len(latents)), strict=True)
         ]
         decoded = zip(latents, self.model.decode_clips(streams), strict=True)
-        return [self._walk(features[: one.frames], one.name, one.label) for one, features in decoded]
+        return [self._walk(features[: one.frames], one.name, one.label, one.made_from) for one, features in decoded]
 
     def mix(self, motion: Walk, pathology: Walk, alpha: float = 1.0) -> Walk:
         """Mix-and-Match: one walk's motion and length, with another's label and `alpha` times its pathology."""
@@ -168,7 +198,8 @@ class Run:
         for a, b, scale, kept in zip(self.encode_all(motions), self.encode_all(pathologies), *factors, strict=True):
             assert a.pathology is not None and b.pathology is not None
             pathology = scale * b.pathology[np.arange(len(a.motion)) % len(b.pathology)] + kept * a.pathology
-            mixed.append(replace(a, pathology=pathology, label=b.label, name=f"{a.name}+{b.name}"))
+            name, donors = f"{a.name}+{b.name}", a.made_from + b.made_from
+            mixed.append(replace(a, pathology=pathology, label=b.label, name=name, made_from=donors))
             shares = {"alpha": float(scale), **({"keep": float(kept)} if kept else {})}
             notes.append({"motion": a.name, "pathology": b.name, **shares})
         return [replace(walk, notes=own) for walk, own in zip(self.decode_all(mixed), notes, strict=True)]
@@ -178,20 +209,25 @@ class Run:
         self.require_two_streams()
         latents = self.encode(walk)
         tokens = {**latents.tokens, "pathology": np.full_like(latents.tokens["pathology"], FREE)}
-        return self._labelled(self._complete(tokens, label, seed)[: latents.frames], label, f"{walk.name}_as_")
+        features = self._complete(tokens, label, seed)[: latents.frames]
+        return self._labelled(features, label, f"{walk.name}_as_", donors=latents.made_from)
 
     def regenerate(self, walk: Walk, start: int, stop: int, seed: int = 0) -> Walk:
-        """The walk with frames `start` to `stop` - 1 drawn anew. notes["frames"] is that range in whole tokens."""
+        """The walk with frames `start` to `stop` - 1 drawn anew.
+
+        The result has the run's frame rate, and its notes["frames"] is that range there, in whole tokens.
+        """
         if not 0 <= start < stop <= len(walk.features):
             raise GaitError(f"frames {start} to {stop} are not a range within the {len(walk.features)} of {walk.name}")
         latents, size = self.encode(walk), self.frames_per_token
-        first, last = start // size, math.ceil(stop / size)
+        pace = latents.frames / len(walk.features)
+        first, last = int(start * pace // size), math.ceil(stop * pace / size)
         tokens = {name: ids.copy() for name, ids in latents.tokens.items()}
         for ids in tokens.values():
             if len(ids) == len(latents.motion):  # a pooled stream describes the whole walk, and stays
                 ids[first:last] = FREE
         features = self._complete(tokens, latents.label, seed)[: latents.frames]
-        edited = self._walk(features, f"{walk.name}_edited", latents.label)
+        edited = self._walk(features, f"{walk.name}_edited", latents.label, latents.made_from)
         return replace(edited, notes={"frames": [first * size, min(last * size, latents.frames)]})
 
     def _complete(self, tokens: Tokens, label: str | float | None, seed: int) -> np.ndarray:
@@ -203,10 +239,11 @@ class Run:
             raise GaitError(f"{self.name} cannot edit walks")
         return self.model.decode_clips(streams)[0]
 
+    def _at_own_rate(self, walk: Walk) -> Walk:
+        return walk if math.isclose(walk.fps, self.fps, rel_tol=0.01) else walk.at_rate(self.fps)
+
     def _normalise(self, walk: Walk) -> np.ndarray:
         """The model's input: whole tokens, the last frame repeated if need be."""
-        if not math.isclose(walk.fps, self.fps, rel_tol=0.01):
-            raise GaitError(f"{walk.name} has {walk.fps:g} fps, the run {self.fps:g}. Prepare it with --resample")
         walk.check()
         features = ((walk.with_hip_order(self.hip_order).features - self.mean) / self.std)[:, : self.model.columns]
         return np.pad(features.astype(np.float32), ((0, -len(features) % self.frames_per_token), (0, 0)), "edge")
@@ -222,19 +259,29 @@ class Run:
         log.info("%s has no label; the run reads it as %r", walk.name, label)
         return label
 
-    def _labelled(self, features: np.ndarray, label: str | float, prefix: str = "", suffix: str = "") -> Walk:
+    def _labelled(
+        self,
+        features: np.ndarray,
+        label: str | float,
+        prefix: str = "",
+        suffix: str = "",
+        donors: tuple[Trace, ...] = (),
+    ) -> Walk:
         """A walk between two scores has the nearer as its label, and the request in notes["severity"]."""
         weights = self.labels.weights(label)
         nearest, between = self.labels.names[int(weights.argmax())], weights.max() < 1
-        walk = self._walk(features, f"{prefix}{label if between else nearest}{suffix}", nearest)
+        walk = self._walk(features, f"{prefix}{label if between else nearest}{suffix}", nearest, donors)
         return replace(walk, notes={"severity": float(label)}) if between else walk
 
-    def _walk(self, normalised: np.ndarray, name: str, label: str | None) -> Walk:
+    def _walk(self, normalised: np.ndarray, name: str, label: str | None, donors: tuple[Trace, ...]) -> Walk:
         if not np.isfinite(normalised).all():
             raise GaitError(f"{name} decodes to NaN or infinity: alpha or the latents are far out of range")
         features = normalised * self.std[: self.model.columns] + self.mean[: self.model.columns]
         features = features if self.model.columns == ft.WIDTH else ft.complete(features, self.info.bones)
-        return Walk(safe_name(name), features, self.fps, label, hip_order=self.hip_order, synthetic=True)
+        traces = tuple(dict.fromkeys(self._traces + donors))
+        return Walk(
+            safe_name(name), features, self.fps, label, hip_order=self.hip_order, synthetic=True, made_from=traces
+        )
 
     def require_two_streams(self) -> None:
         if not self.can_mix:

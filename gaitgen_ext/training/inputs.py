@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -15,11 +14,12 @@ from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import writing
 from gaitgen_ext.data.batching import Corpus
-from gaitgen_ext.data.dataset import Dataset
+from gaitgen_ext.data.dataset import Dataset, training_rate
+from gaitgen_ext.data.overlap import refuse_overlap, traces_of
 from gaitgen_ext.models.base import ModelConfig
 from gaitgen_ext.motion.features import CONTACTS, POSITIONS, to_joints
 from gaitgen_ext.motion.skeleton import bones
-from gaitgen_ext.runs.run import RunInfo, hash_participant
+from gaitgen_ext.runs.run import RunInfo
 
 log = logging.getLogger(__name__)
 
@@ -36,20 +36,36 @@ def check_inputs(data: Dataset, healthy: Dataset | None) -> None:
             f"{data.root}: {len(unlabelled)} training walks have no label, such as {unlabelled[0]}."
             " Prepare the data with --labels"
         )
-    counts = Counter(record.label for record in records)
-    if empty := [name for name in data.labels.names if not counts[name]]:
-        raise GaitError(f"{data.root}: the class {empty[0]!r} has no training walk")
+    _check_classes(data)
     for record in (*records, *(healthy.records if healthy else ())):
         if record.frames < _FEWEST_FRAMES:
             raise GaitError(f"{data.root}: {record.name} has {record.frames} frames, too few to train on")
     if healthy is not None:
         if data.labels.healthy is None:
             raise GaitError(f"{data.root} has no healthy class for the walks of {healthy.root} to join")
-        if healthy.fps != data.fps:
+        if healthy.fps != data.fps and training_rate(max(healthy.fps, data.fps)) == max(healthy.fps, data.fps):
             raise GaitError(f"{healthy.root} has {healthy.fps:g} fps, not {data.fps:g}. Prepare it with --resample")
-        held_out = {record.participant for record in data.records if record.split != "train"} - {None}
-        if shared := sorted(str(r.participant) for r in healthy.records if r.participant in held_out):
-            raise GaitError(f"{healthy.root} has walks of {shared[0]!r}, who is held out in {data.root}")
+    held_out = data.where(lambda record: record.split != "train" and not record.synthetic)
+    refuse_overlap(data.split("train"), held_out, data.root)
+    if healthy is not None:
+        refuse_overlap(healthy, held_out, f"{healthy.root} has walks of someone who is held out in {data.root}")
+
+
+def _check_classes(data: Dataset, which: str = "") -> None:
+    trained = {record.label for record in data.split("train").records}
+    if empty := [name for name in data.labels.names if name not in trained]:
+        raise GaitError(f"{data.root}: the class {empty[0]!r} has no training walk{which}")
+
+
+def _at_rate(data: Dataset, fps: float) -> Dataset:
+    """The walks that are still long enough to train on at `fps`."""
+    if fps == data.fps:
+        return data
+    kept = data.at_rate(fps).where(lambda record: record.frames >= _FEWEST_FRAMES)
+    log.info("%s has %g fps and is trained on at %g fps", data.root, data.fps, fps)
+    if len(kept) < len(data):
+        log.info("%d of its walks have under %d frames there, and are left out", len(data) - len(kept), _FEWEST_FRAMES)
+    return kept
 
 
 def healthy_walks(extra: Dataset) -> Dataset:
@@ -75,7 +91,11 @@ class Inputs:
 def gather(
     data: Dataset, healthy: Dataset | None, source: RunInfo | None, config: ModelConfig, scratch: Path
 ) -> Inputs:
-    """Weights that come from a `source` run keep its normalisation and hip order."""
+    """Weights that come from a `source` run keep its normalisation, its hip order and its record of people."""
+    fps = training_rate(data.fps, source.fps if source else None)
+    data, healthy = _at_rate(data, fps), healthy and _at_rate(healthy, fps)
+    _check_classes(data, f" of {_FEWEST_FRAMES} frames at {fps:g} fps")
+    log.info("%s", data.labels.describe())
     labels, hip_order = data.labels, source.hip_order if source else data.hip_order
     train, validation = data.split("train"), data.split("val")
     usable = validation.where(lambda record: record.label is not None and record.frames >= _FEWEST_FRAMES)
@@ -91,14 +111,15 @@ def gather(
     if not source:
         std[: POSITIONS.start] /= config.root_weight
         std[CONTACTS] /= config.root_weight
-    salt, records = secrets.token_hex(16), (*train.records, *(healthy.records if healthy else ()))
-    hashes = sorted({hash_participant(salt, record.participant) for record in records if record.participant})
+    # A resumed run keeps its salt, so that the same walks add nothing to its record.
+    salt = next((trace.salt for trace in source.trained_on), "") if source else ""
+    traces = traces_of(chain(train, healthy or ()), salt or secrets.token_hex(16))
     info = RunInfo(
         labels=labels,
         fps=data.fps,
         hip_order=hip_order,
         simulated=data.simulated,
-        participants={salt: hashes},
+        trained_on=traces,
         mean=mean.tolist(),
         std=std.tolist(),
         bones=_shared_bones(own),
@@ -110,7 +131,7 @@ def gather(
         "labels": labels.model_dump(),
         "checksum of the walks": own.digest,
     }
-    return Inputs(*corpora, info, fingerprint)
+    return Inputs(*corpora, info.including(source) if source else info, fingerprint)
 
 
 def _shared_bones(corpus: Corpus) -> list[float] | None:

@@ -144,7 +144,6 @@ def test_the_api_refuses_what_the_command_would(run, cohort):
         (lambda: run.generate(1, count=0), "at least 1"),
         (lambda: run.generate(1, seed=-1), "seed"),
         (lambda: run.sample([1, 2], [40]), "each label needs a length"),
-        (lambda: run.encode(replace(cohort[0], fps=30)), "has 30 fps"),
         (lambda: run.encode(replace(cohort[0], label="lurch")), "unknown label"),
     ]:
         with pytest.raises(gg.GaitError, match=said):
