@@ -48,7 +48,7 @@ def to_features(joints: np.ndarray, hip_order: HipOrder = "corrected") -> np.nda
     points = np.ascontiguousarray(skeleton.to_uniform(joints).T)
     points -= np.array([points[0, 0, 0], points[1].min(), points[2, 0, 0]])[:, None, None]
     facing = np.arctan2(*_forward(points[..., :1], "corrected"))
-    return encode(_turn(points, -facing).T, hip_order)
+    return encode(turn(points, -facing).T, hip_order)
 
 
 def encode(joints: np.ndarray, hip_order: HipOrder = "corrected") -> np.ndarray:
@@ -68,7 +68,7 @@ def to_joints(features: np.ndarray) -> np.ndarray:
 def to_poses(features: np.ndarray) -> np.ndarray:
     """All T + 1 poses behind T rows: the last row's joint steps lead to the final one."""
     points, heading = _decode(features)
-    last = points[..., -1:] + _turn(features[-1, STEPS].reshape(1, -1, 3).T, heading[-1:])
+    last = points[..., -1:] + turn(features[-1, STEPS].reshape(1, -1, 3).T, heading[-1:])
     return np.concatenate([points, last], axis=-1).T
 
 
@@ -90,7 +90,7 @@ def mirrored(features: np.ndarray, hip_order: HipOrder) -> np.ndarray:
     return encode(skeleton.mirror(to_poses(features)), hip_order)
 
 
-def _turn(vectors: np.ndarray, angle: np.ndarray) -> np.ndarray:
+def turn(vectors: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """Rotate (3, ..., frame) about y, taking +z towards +x."""
     x, y, z = vectors
     cos, sin = np.cos(angle).astype(x.dtype), np.sin(angle).astype(x.dtype)
@@ -113,11 +113,11 @@ def _encode(points: np.ndarray, heading: np.ndarray) -> np.ndarray:
     local = (points[..., :-1] - points[:, :1, :-1] * np.array([1, 0, 1])[:, None, None]).astype(np.float32)
     columns = np.empty((WIDTH, frames), dtype=np.float32)
     columns[YAW] = ((heading[:-1] - heading[1:] + np.pi) % (2 * np.pi) - np.pi) / 2
-    columns[ROOT_STEP] = _turn(steps[:, 0], -heading[1:])[::2]
+    columns[ROOT_STEP] = turn(steps[:, 0], -heading[1:])[::2]
     columns[ROOT_HEIGHT] = local[1, 0]
-    columns[POSITIONS] = _turn(local[:, 1:], -heading[:-1]).swapaxes(0, 1).reshape(-1, frames)
+    columns[POSITIONS] = turn(local[:, 1:], -heading[:-1]).swapaxes(0, 1).reshape(-1, frames)
     columns[ROTATIONS] = _rotations(local, heading[:-1]).swapaxes(0, 1).reshape(-1, frames)
-    columns[STEPS] = _turn(steps, -heading[:-1]).swapaxes(0, 1).reshape(-1, frames)
+    columns[STEPS] = turn(steps, -heading[:-1]).swapaxes(0, 1).reshape(-1, frames)
     columns[CONTACTS] = np.square(steps[:, FEET]).sum(axis=0) < _CONTACT_STEP
     return np.ascontiguousarray(columns.T)
 
@@ -156,4 +156,4 @@ def _decode(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     local = np.zeros((3, len(NAMES), frames))
     local[1, 0] = columns[ROOT_HEIGHT]
     local[:, 1:] = columns[POSITIONS].reshape(-1, 3, frames).swapaxes(0, 1)
-    return _turn(local, heading) + np.cumsum(_turn(root, heading), axis=-1), heading
+    return turn(local, heading) + np.cumsum(turn(root, heading), axis=-1), heading
