@@ -1,11 +1,10 @@
 """TensorBoard curves.
 
-Its own writer puts the host's name into the file's, and meets a full disk in a thread that prints a traceback.
+`SummaryWriter` is not used: it names its file after the host, and on a full disk its thread prints a traceback.
 """
 
 import time
 from collections.abc import Mapping
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from tensorboard.compat.proto import event_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from gaitgen_ext.core.output import writing
+from gaitgen_ext.nn.hardware import rank
 
 
 class Curves:
@@ -22,13 +22,15 @@ class Curves:
         self._append(file_version="brain.Event:2")
         self._append(step=done + 1, session_log={"status": "START"})
 
-    def add(self, step: int, values: Mapping[str, float]) -> None:
-        self._append(step=step, summary={"value": [{"tag": tag, "simple_value": v} for tag, v in values.items()]})
+    def add(self, step: int, split: str, terms: Mapping[str, float]) -> float:
+        """Log each term of the loss and their sum, and return the sum."""
+        values = {"loss": sum(terms.values()), **terms}
+        self._append(step=step, summary={"value": [{"tag": f"{split}/{k}", "simple_value": values[k]} for k in values]})
+        return sum(terms.values())
 
     def _append(self, **fields: Any) -> None:
-        record = BytesIO()
-        RecordWriter(record).write(event_pb2.Event(wall_time=time.time(), **fields).SerializeToString())
-        with writing(self.path):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("ab") as file:
-                file.write(record.getvalue())
+        if rank() == 0:
+            with writing(self.path):
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                with self.path.open("ab") as file:
+                    RecordWriter(file).write(event_pb2.Event(wall_time=time.time(), **fields).SerializeToString())

@@ -1,8 +1,8 @@
 """A stage's optimiser, its learning-rate schedule, and its state as plain tensors."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,10 +10,11 @@ from schedulefree import AdamWScheduleFree
 from torch import Tensor, nn
 
 from gaitgen_ext.models.base import StageConfig
-from gaitgen_ext.nn.hardware import processes, sum_across
+from gaitgen_ext.nn.hardware import mean_across, processes
 
 
 def rate_factor(config: StageConfig, step: int, steps: int) -> float:
+    """The factor on the learning rate: linear warm-up, a drop at each milestone, and linear cooldown."""
     warmup = min(config.warmup, steps // 10)
     cooldown = min(1, (steps - step) / (config.cooldown * steps)) if config.cooldown else 1
     passed = sum(step - warmup >= milestone for milestone in config.milestones)
@@ -28,21 +29,16 @@ class Optimizer:
             if weight.requires_grad:
                 groups[rates.get(name.partition(".")[0], 1)].append(weight)
         self.weights = [weight for group in groups.values() for weight in group]
-        settings: dict[str, Any] = {"lr": config.lr, "betas": config.betas, "weight_decay": config.weight_decay}
         listed = [{"params": group, "factor": factor} for factor, group in groups.items()]
-        self.schedule_free = config.optimizer == "schedule_free"
-        self.inner: Any
-        if self.schedule_free:
-            self.inner = AdamWScheduleFree(listed, **settings)
-            self.inner.train()
-        else:
-            self.inner = torch.optim.AdamW(listed, fused=True, **settings)
+        kind = AdamWScheduleFree if config.optimizer == "schedule_free" else partial(torch.optim.AdamW, fused=True)
+        self.inner: Any = kind(listed, lr=config.lr, betas=config.betas, weight_decay=config.weight_decay)
+        self.train(True)
 
     def step(self, factor: float) -> None:
         """Apply the gradients, averaged over the processes, at `factor` times each group's own rate."""
         if processes() > 1:
             gradients = [weight.grad for weight in self.weights if weight.grad is not None]
-            mean = sum_across(torch.cat([gradient.flatten() for gradient in gradients])) / processes()
+            mean = mean_across(torch.cat([gradient.flatten() for gradient in gradients]))
             for gradient, own in zip(gradients, mean.split([g.numel() for g in gradients]), strict=True):
                 gradient.copy_(own.view_as(gradient))
         if self.config.clip:
@@ -52,17 +48,10 @@ class Optimizer:
         self.inner.step()
         self.inner.zero_grad()
 
-    def finish(self) -> None:
-        """Put the weights to use in place. A schedule-free optimiser trains at another point than its result."""
-        if self.schedule_free:
-            self.inner.eval()
-
-    @contextmanager
-    def finished(self) -> Iterator[None]:
-        self.finish()
-        yield
-        if self.schedule_free:
-            self.inner.train()
+    def train(self, mode: bool) -> None:
+        """Outside training, a schedule-free optimiser puts its averaged weights in place of those that it steps."""
+        if self.config.optimizer == "schedule_free":
+            self.inner.train() if mode else self.inner.eval()
 
     def state(self) -> tuple[dict[str, Tensor], list[dict[str, Any]]]:
         saved = self.inner.state_dict()

@@ -1,6 +1,7 @@
 """Turning a request into the config of a run, and holding a resumed run to it."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.core.plugins import load_plugin
 from gaitgen_ext.core.settings import differences, merge
 from gaitgen_ext.data.labels import LabelSet
-from gaitgen_ext.models.base import Model, ModelConfig, Stage
+from gaitgen_ext.models.base import Model, ModelConfig, Stage, StageConfig
 from gaitgen_ext.models.registry import load_config, model_class
 from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.hardware import choose_device
@@ -28,15 +29,29 @@ def resolve_config(
     overrides: Mapping[str, Any] | None = None,
     device: str | None = None,
 ) -> ModelConfig:
-    """The checked config that `train` starts from. The default preset is `gpu` on a GPU, and else `cpu`."""
-    if preset is None:
-        on_gpu = choose_device(device).type == "cuda" and (model_class(model).presets / "gpu.yaml").exists()
-        preset = "gpu" if on_gpu else "cpu"
+    """The checked config that `train` starts from."""
+    preset = preset or _default_preset(model, device)
     flags = {"conditioner.name": conditioner, "seed": seed}
     changes = merge({}, {key: value for key, value in flags.items() if value is not None})
     config = load_config(model, preset, merge(changes, overrides or {}))
     load_plugin("conditioner", config.conditioner.name)
     return config if steps is None else with_steps(config, steps, overrides)
+
+
+def _default_preset(model: str, device: str | None) -> str:
+    on_gpu = choose_device(device).type == "cuda" and (model_class(model).presets / "gpu.yaml").exists()
+    return "gpu" if on_gpu else "cpu"
+
+
+def preset_name(model: str, preset: PathLike | None = None, device: str | None = None) -> str:
+    """The name under which a run records its preset. Of a file, that leaves out the folder."""
+    return Path(preset or _default_preset(model, device)).name
+
+
+def stage_config(config: ModelConfig, name: str) -> StageConfig:
+    stage = config.stages[name]
+    assert stage is not None
+    return stage
 
 
 def with_steps(config: ModelConfig, steps: int | None, overrides: Mapping[str, Any] | None) -> ModelConfig:

@@ -1,28 +1,30 @@
-"""`train`: all stages of any model, resumable, on one process or several."""
+"""`train`: all stages of any model, resumable, on one process or several. `plan_steps`: equal budgets for several."""
 
-import atexit
 import logging
 import math
-import os
-import time
-from collections.abc import Collection, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.data.dataset import Dataset, load_dataset
-from gaitgen_ext.models.base import Model
+from gaitgen_ext.models.base import Model, ModelConfig
 from gaitgen_ext.models.registry import build_model
-from gaitgen_ext.nn.hardware import choose_device, processes, rank, wait_for_all
+from gaitgen_ext.nn.hardware import choose_device, join_processes, processes, rank, wait_for_all
 from gaitgen_ext.runs.run import Run
 from gaitgen_ext.runs.store import Header, RunFolder, load
 from gaitgen_ext.training import plan
-from gaitgen_ext.training.inputs import check_inputs, gather, healthy_walks
-from gaitgen_ext.training.stages import Stages
+from gaitgen_ext.training.budget import clock, steps_within, trial_steppers
+from gaitgen_ext.training.inputs import Inputs, check_inputs, gather, healthy_walks
+from gaitgen_ext.training.stepper import Stepper
+from gaitgen_ext.training.trainer import Trainer
 from gaitgen_ext.training.warm_start import checksum, take_tokenizer, warm_start, with_tokenizer
 
 log = logging.getLogger(__name__)
@@ -51,60 +53,116 @@ def train(
     only those now. `init` is a run to warm-start from, and `tokenizer` one whose tokenizer is used as it is.
     `healthy_data` adds healthy walks to the first stage.
     """
-    started = time.monotonic()
-    if minutes is not None and (steps is not None or not 0 < minutes < math.inf):
-        raise GaitError("give either steps or minutes, as a number above 0")
+    where = join_processes(device)
+    started = clock(where)
     if init is not None and tokenizer is not None:
         raise GaitError("give either a run to warm-start from or one to take the tokenizer from")
     config = plan.resolve_config(model, preset, conditioner, steps, seed, overrides, device)
-    config = config if minutes is None else plan.with_steps(config, None, overrides)
-    dataset, healthy = load_dataset(data), None if healthy_data is None else healthy_walks(load_dataset(healthy_data))
-    check_inputs(dataset, healthy)
-    folder, where = RunFolder(out), _join_processes(device)
+    config, timed = _budgeted(config, steps, minutes, overrides)
+    dataset, healthy = _datasets(data, healthy_data)
+    folder = RunFolder(out)
     folder.check_usable()
     source = None if (given := tokenizer or init) is None else load(given, "cpu")
-    if source and tokenizer:
-        config = with_tokenizer(config, source, dataset)
-    embed = cache(partial(plan.embed_prompts, config, dataset.labels))
-    # A run's own config has the vectors' sizes, so its tokenizer is trained again without the encoder that it names.
-    if config.conditioner.dim is None or set(parts or ()) != {"tokenizer"}:
-        config = config.model_copy(update={"conditioner": config.conditioner.sized(embed())})
+    config = with_tokenizer(config, source, dataset) if source and tokenizer else config
+    config, embed = _with_prompts(config, dataset, parts)
 
-    gpus = [where] if where.type == "cuda" else []
-    with folder.locked() if rank() == 0 else nullcontext(), torch.random.fork_rng(gpus):
+    with folder.locked() if rank() == 0 else nullcontext(), _own_random_state(where):
         wait_for_all(where)
-        header = folder.read_header() if folder.started else None
-        inputs = gather(
-            dataset, healthy, header.info if header else source.info if source else None, config, folder.path
-        )
-        info = header.info if header else inputs.info
-        network = build_model(config, info.spec)
-        origin = {"checksum of the starting weights": source and checksum(source, "tokenizer" if tokenizer else "")}
-        extra = {"checksum with the extra walks": inputs.with_extra.digest if healthy else None}
-        call = {"minutes": minutes, "processes": processes(), **origin, **extra}
-        calls = dict.fromkeys(_choose(network, parts), call) | ({"tokenizer": origin} if tokenizer else {})
+        stored = folder.read_header() if folder.started else None
+        earlier = stored or source
+        inputs = gather(dataset, healthy, earlier.info if earlier else None, config, folder.path)
+        network = _build(config, inputs)
+        calls = _calls(_parts(network, parts), minutes, inputs, source, bool(tokenizer))
         request = plan.describe_request(network, calls, inputs.fingerprint)
-        if header:
-            plan.check_resumable(folder.path, header.request, request)
-            stored = plan.sections(folder.read_config(), plan.stages_of(network, header.request))
-            network, request = build_model(plan.changed(config, stored), info.spec), header.request | request
+        if stored:
+            network, request = _resume(folder, stored, network, request)
+        info = stored.info if stored else inputs.info
         if source:
             info = info.model_copy(update={"participants": source.info.participants | info.participants})
+        log.info("model %s, preset %s", config.model, plan.preset_name(model, preset, device))
         plan.set_prompts(network, calls, embed)
-        frozen = take_tokenizer(network, source) if source and tokenizer else []
         if source and init:
             warm_start(network, source)
-        stages = Stages(network.to(where), folder, inputs, frozen, calls)
+        frozen = take_tokenizer(network, source) if source and tokenizer else []
+        trainer = Trainer(network.to(where), folder, inputs, frozen, calls)
         wait_for_all(where)
         if rank() == 0:
             folder.describe(Header(info=info, request=request), network.config)
-        stages.run(minutes, started)
+        trainer.run(minutes, timed, started)
         wait_for_all(where)
     log.info("the run is in %s", folder.path)
-    return Run(network, info, list(stages.finished))
+    return Run(network, info, list(trainer.finished))
 
 
-def _choose(model: Model, parts: Collection[str] | None) -> list[str]:
+def plan_steps(
+    data: PathLike | Dataset, requests: Sequence[Mapping[str, Any]], minutes: float, device: str | None = None
+) -> list[dict[str, int]]:
+    """For each request, the steps of each stage that fill `minutes`. All are timed under the same load.
+
+    A request holds keywords of `train`: model, preset, conditioner, overrides and parts. Requests that differ only in
+    the seed get the same steps. Stages that are fitted in closed form are left out.
+    """
+    trials: dict[str, list[Stepper]] = {}
+    keys, where, (dataset, _) = [], choose_device(device), _datasets(data, None)
+    with _own_random_state(where):
+        for request in requests:
+            preset, conditioner, overrides, parts = map(request.get, ("preset", "conditioner", "overrides", "parts"))
+            config = plan.resolve_config(request["model"], preset, conditioner, None, None, overrides, device)
+            config, _ = _budgeted(config, None, minutes, overrides)
+            keys.append(repr((config.model_dump(exclude={"seed"}), parts)))
+            if keys[-1] not in trials:
+                config, embed = _with_prompts(config, dataset, parts)
+                inputs = gather(dataset, None, None, config, Path(gettempdir()))
+                network = _build(config, inputs)
+                plan.set_prompts(network, chosen := _parts(network, parts), embed)
+                stages = [stage for stage in network.planned_stages() if stage.part in chosen]
+                trials[keys[-1]] = trial_steppers(network.to(where), stages, inputs.own)
+        steps = dict(zip(trials, steps_within(60 * minutes, list(trials.values())), strict=True))
+    return [dict(steps[key]) for key in keys]
+
+
+def _budgeted(
+    config: ModelConfig, steps: int | None, minutes: float | None, overrides: Mapping[str, Any] | None
+) -> tuple[ModelConfig, list[str]]:
+    """The config without the steps that `minutes` is to set, and the names of those stages."""
+    if minutes is None:
+        return config, []
+    if steps is not None or not 0 < minutes < math.inf:
+        raise GaitError("give either steps or minutes, as a number above 0")
+    config = plan.with_steps(config, None, overrides)
+    return config, [name for name, stage in config.stages.items() if stage and stage.steps is None]
+
+
+def _datasets(data: PathLike | Dataset, healthy_data: PathLike | Dataset | None) -> tuple[Dataset, Dataset | None]:
+    dataset, healthy = load_dataset(data), None if healthy_data is None else healthy_walks(load_dataset(healthy_data))
+    check_inputs(dataset, healthy)
+    return dataset, healthy
+
+
+def _with_prompts(
+    config: ModelConfig, data: Dataset, parts: Collection[str] | None
+) -> tuple[ModelConfig, Callable[[], Tensor]]:
+    """The config with the size of the prompts' embeddings, and a function that computes them once."""
+    embed = cache(partial(plan.embed_prompts, config, data.labels))
+    # A run's own config has the sizes, so its tokenizer is trained again without loading the encoder that it names.
+    if config.conditioner.dim is None or set(parts or ()) != {"tokenizer"}:
+        config = config.model_copy(update={"conditioner": config.conditioner.sized(embed())})
+    return config, embed
+
+
+def _own_random_state(device: torch.device) -> AbstractContextManager[None]:
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+
+
+def _build(config: ModelConfig, inputs: Inputs) -> Model:
+    """The untrained model. From now on the walks are read in its columns, normalised."""
+    model = build_model(config, inputs.info.spec)
+    for corpus in (inputs.own, inputs.with_extra, inputs.validation):
+        corpus.normalise(model.spec.mean[: model.columns], model.spec.std[: model.columns])
+    return model
+
+
+def _parts(model: Model, parts: Collection[str] | None) -> list[str]:
     known = dict.fromkeys(stage.part for stage in model.planned_stages())
     for part in parts or ():
         if part not in known:
@@ -112,15 +170,16 @@ def _choose(model: Model, parts: Collection[str] | None) -> list[str]:
     return list(parts or known)
 
 
-def _join_processes(device: str | None) -> torch.device:
-    """Under `accelerate launch` or `torchrun`, meet the other processes and take this one's device."""
-    chosen = choose_device(device)
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        return chosen
-    from accelerate import PartialState
+def _calls(parts: list[str], minutes: float | None, inputs: Inputs, source: Run | None, frozen: bool) -> plan.Request:
+    """For each part, what besides the config decides its weights. `frozen`: the source gives only its tokenizer."""
+    origin = {"checksum of the starting weights": source and checksum(source, "tokenizer" if frozen else "")}
+    extra = None if inputs.with_extra is inputs.own else inputs.with_extra.digest
+    call = {"minutes": minutes, "processes": processes(), **origin, "checksum with the extra walks": extra}
+    return dict.fromkeys(parts, call) | ({"tokenizer": origin} if frozen else {})
 
-    if not torch.distributed.is_initialized():
-        atexit.register(PartialState(cpu=chosen.type == "cpu").destroy_process_group)
-    if rank() > 0:
-        logging.getLogger("gaitgen_ext").setLevel(logging.WARNING)
-    return chosen if chosen.type == "cpu" else torch.device("cuda", torch.cuda.current_device())
+
+def _resume(folder: RunFolder, stored: Header, model: Model, request: plan.Request) -> tuple[Model, plan.Request]:
+    """Refuse a request that differs from the stored one. Returns the model with the stored steps, and both requests."""
+    plan.check_resumable(folder.path, stored.request, request)
+    settings = plan.sections(folder.read_config(), plan.stages_of(model, stored.request))
+    return build_model(plan.changed(model.config, settings), stored.info.spec), stored.request | request

@@ -3,16 +3,17 @@
 import os
 import re
 import signal
+import time
 
 import child_process as child
 import numpy as np
 import pytest
 import torch
-import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gaitgen_ext as gg
 from gaitgen_ext.runs.store import RunFolder, read_tensors
+from gaitgen_ext.training.stepper import Stepper
 
 KILLS = int(os.environ.get("GAITGEN_KILLS", 2))
 FILES = {".lock", "run.json", "config.yaml", "model.safetensors", "logs"}
@@ -92,15 +93,19 @@ def test_a_signal_while_a_stage_is_saved_waits_for_the_save(cli, command, tmp_pa
     assert gg.load(tmp_path / "run").finished == ("tokenizer",)
 
 
-def test_minutes_become_steps_that_survive_signals_and_repeat_the_run(cli, command, weights, tmp_path):
-    run, budget = tmp_path / "timed", ["--minutes", 0.01, "--set", "stages.residual.steps=3"]
-    assert (
-        child.run(command(run, *budget), child.send, signal.SIGTERM, "mask", 0)[0] == -signal.SIGTERM
-    )  # in the timing
-    first = gg.load(run).config.stages["tokenizer"].steps
-    assert f"resuming at step {first}\n" in cli(*command(run, *budget))[1]
-    stages = yaml.safe_load((run / "config.yaml").read_text())["stages"]
-    assert stages["tokenizer"]["steps"] == first and stages["mask"]["steps"] and stages["residual"]["steps"] == 3
+def test_minutes_become_steps_that_repeat_the_run(cli, command, weights, tmp_path, monkeypatch):
+    """The clock goes by steps, which are four times as slow while they are being timed."""
+    run, step, costs = tmp_path / "timed", Stepper.step, []
+
+    def timed(self, index, steps):
+        costs.append(4 if steps in (1, 10**9) else 1)
+        return step(self, index, steps)
+
+    monkeypatch.setattr(Stepper, "step", timed)
+    monkeypatch.setattr(time, "monotonic", lambda: sum(costs))
+    status, printed = cli(*command(run, "--minutes", 3, "--set", "stages.residual.steps=3"))
+    assert status == 0 and re.search(r"stage tokenizer now has \d+ steps, and goes on from step 0", printed), printed
+    assert gg.load(run).config.stages["residual"].steps == 3
     assert cli(*command(tmp_path / "again", "--preset", run / "config.yaml"))[0] == 0
     assert weights(run) == weights(tmp_path / "again")
 
