@@ -11,7 +11,8 @@ from gaitgen_ext.data.simulator import simulate_dataset
 from gaitgen_ext.report.demo import demo_page
 from gaitgen_ext.training.train import train
 
-MINUTES = 3.0
+STEPS = 1000
+"""Per stage. They are fixed, so that the page does not depend on how busy the machine is."""
 _PEOPLE, _WALKS_PER_CLASS = 40, 3
 _GENERATED_PER_CLASS = 32
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ def run_demo(out: PathLike = "gaitgen-demo", seed: int = 0, **recipe: Any) -> Pa
     out = Path(out)
     data = _simulated(out / "simulated")
     if recipe.get("steps") is None and recipe.get("minutes") is None:
-        recipe["minutes"] = MINUTES
+        recipe["steps"] = STEPS
     run = train(data, out / "run", model="gaitgen", seed=seed, **recipe)
     log.info(f"Generating {_GENERATED_PER_CLASS} walks of each severity")
     walks = [

@@ -18,7 +18,7 @@ from gaitgen_ext.data.dataset import Dataset, load_dataset
 from gaitgen_ext.models.base import Model, ModelConfig
 from gaitgen_ext.models.registry import build_model
 from gaitgen_ext.nn.hardware import choose_device, join_processes, processes, rank, wait_for_all
-from gaitgen_ext.runs.run import Run
+from gaitgen_ext.runs.run import Run, RunInfo
 from gaitgen_ext.runs.store import Header, RunFolder, load
 from gaitgen_ext.training import plan
 from gaitgen_ext.training.budget import clock, steps_within, trial_steppers
@@ -76,10 +76,8 @@ def train(
         request = plan.describe_request(network, calls, inputs.fingerprint)
         if stored:
             network, request = _resume(folder, stored, network, request)
-        info = stored.info if stored else inputs.info
-        if source:
-            info = info.model_copy(update={"participants": source.info.participants | info.participants})
-        log.info("model %s, preset %s", config.model, plan.preset_name(model, preset, device))
+        info = _run_info(inputs, stored, source, plan.preset_name(model, preset, device))
+        log.info("model %s, preset %s", config.model, info.preset or "not recorded")
         plan.set_prompts(network, calls, embed)
         if source and init:
             warm_start(network, source)
@@ -176,6 +174,12 @@ def _calls(parts: list[str], minutes: float | None, inputs: Inputs, source: Run 
     extra = None if inputs.with_extra is inputs.own else inputs.with_extra.digest
     call = {"minutes": minutes, "processes": processes(), **origin, "checksum with the extra walks": extra}
     return dict.fromkeys(parts, call) | ({"tokenizer": origin} if frozen else {})
+
+
+def _run_info(inputs: Inputs, stored: Header | None, source: Run | None, preset: str) -> RunInfo:
+    """What the run records of itself. It counts the people behind its source as trained on."""
+    info = stored.info.including(inputs.info) if stored else inputs.info.model_copy(update={"preset": preset})
+    return info.including(source.info) if source else info
 
 
 def _resume(folder: RunFolder, stored: Header, model: Model, request: plan.Request) -> tuple[Model, plan.Request]:

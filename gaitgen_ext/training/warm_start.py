@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 
 from gaitgen_ext.core.errors import GaitError
-from gaitgen_ext.data.dataset import Dataset
+from gaitgen_ext.data.dataset import Dataset, training_rate
 from gaitgen_ext.models.base import Model, ModelConfig
 from gaitgen_ext.runs.run import Run
 from gaitgen_ext.runs.store import part_weights
@@ -47,7 +47,7 @@ def with_tokenizer(config: ModelConfig, source: Run, data: Dataset) -> ModelConf
         data.labels.names,
         data.labels.healthy,
     )
-    if source.name != config.model or source.fps != data.fps or not same_classes:
+    if source.name != config.model or source.fps != training_rate(data.fps, source.fps) or not same_classes:
         raise GaitError(f"the tokenizer of {source} does not fit {config.model} on {data.root}")
     stages = [stage for stage in source.model.planned_stages() if stage.part == "tokenizer"]
     if not stages or any(stage.name not in source.finished for stage in stages):

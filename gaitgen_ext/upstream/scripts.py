@@ -128,8 +128,7 @@ def _with_residual(run: Run, other: Run, both: str) -> Run:
     if run.labels.names != other.labels.names:
         raise GaitError(f"{both} were trained on different classes")
     run.model.residual = other.model.residual
-    info = run.info.model_copy(update={"participants": run.info.participants | other.info.participants})
-    return Run(run.model, info, [*run.finished, "residual"])
+    return Run(run.model, run.info.including(other.info), [*run.finished, "residual"])
 
 
 def read_requests(path: PathLike) -> list[tuple[str, int | None]]:
