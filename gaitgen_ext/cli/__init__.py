@@ -1,40 +1,16 @@
 """The `gaitgen` command: it parses, calls the Python API and prints.
 
-Each module here adds its commands through `register`. Heavy imports stay inside the handlers, so that help and
-mistakes in arguments answer at once.
+commands.py lists the commands. Nothing heavy is imported before one runs, so mistakes in arguments answer at once.
 """
 
-import argparse
 import logging
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
-from gaitgen_ext.cli.options import check_inputs
+from gaitgen_ext.cli.commands import COMMANDS
+from gaitgen_ext.cli.options import Parser
 from gaitgen_ext.core.errors import GaitError
-
-_GROUPS = (
-    "demo",
-    "prepare",
-    "train",
-    "generate",
-    "measure",
-    "evaluate",
-    "protocols",
-    "export",
-    "view",
-    "study",
-    "upstream",
-)
-
-
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="gaitgen", description="Generate walks with a requested pathology.")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in _GROUPS:
-        import_module(f"{__name__}.{group}").register(commands)
-    return parser
 
 
 class _Printer(logging.Handler):
@@ -57,13 +33,14 @@ def _stop_printing() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    parser = Parser(prog="gaitgen", description="Generate walks with a requested pathology.")
+    parser.add_commands(COMMANDS)
+    given = vars(parser.parse_args(argv))
     log, handler = logging.getLogger("gaitgen_ext"), _Printer()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        check_inputs(arguments)
-        arguments.handler(arguments)
+        given.pop("parser").run(**given)
         sys.stdout.flush()
     except BrokenPipeError:
         _stop_printing()

@@ -5,24 +5,39 @@ import errno
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.scratch import scratch_in, sweep
 
 PathLike = str | os.PathLike[str]
 
 _FORMULA = re.compile(r"(?![-+]?\d+\.?\d*$)[=+\-@\t\r']")
 
 
+def check_writable(path: PathLike) -> None:
+    """Refuse an output path that cannot be made, by trying a nameless file in the nearest folder that exists."""
+    try:
+        target = Path(os.path.realpath(path))
+        nearest = next(one for one in (target, *target.parents) if one.exists())
+        TemporaryFile(dir=target.parent if target.is_file() else nearest).close()
+    except OSError as error:
+        raise GaitError(f"{path} cannot be written: {error.strerror}. Choose another output path") from error
+
+
 def check_free(path: PathLike) -> Path:
-    """Refuse an output path that holds anything. Call it before long work, so that the refusal comes first."""
+    """Refuse an output path that holds anything or cannot be written. Call it before long work."""
     path = Path(path)
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise GaitError(f"{path} already exists and is left as it is. Choose another output path, or remove it")
+    check_writable(path)
+    sweep(path)
+    held = min(path.iterdir(), default=None) if path.is_dir() else None
+    if held or (path.exists() and not path.is_dir()):
+        hidden = f" It holds {held.name}." if held and held.name.startswith(".") else ""
+        raise GaitError(f"{path} already exists and is left as it is.{hidden} Choose another output path, or remove it")
     return path
 
 
@@ -42,17 +57,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` in one step, and only if the block succeeds."""
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
-    try:
-        with writing(path):
-            yield scratch
-            if scratch.is_file():
-                with scratch.open("rb+") as file:
-                    os.fsync(file.fileno())
-            scratch.replace(path)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.unlink(missing_ok=True)
+    with writing(path), scratch_in(path.parent, path.name) as scratch:
+        yield scratch
+        if scratch.is_file():
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+        scratch.replace(path)
 
 
 @contextmanager
@@ -74,15 +84,12 @@ def new_folder(path: PathLike) -> Iterator[Path]:
             yield scratch
         return
     # An empty folder may be a mount point or a shell's working directory, so it is filled rather than replaced.
-    scratch = path / f".partial-{os.getpid()}"
-    scratch.mkdir()
-    try:
-        with writing(path):
-            yield scratch
-        for entry in scratch.iterdir():
-            entry.rename(path / entry.name)
-    finally:
-        shutil.rmtree(scratch)
+    with writing(path), scratch_in(path) as scratch, ExitStack() as undo:
+        scratch.mkdir()
+        yield scratch
+        for entry in list(scratch.iterdir()):
+            undo.callback(entry.rename(path / entry.name).rename, entry)
+        undo.pop_all()
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,6 +1,7 @@
 """Safe output, settings, and the command line around every command."""
 
 import csv
+import inspect
 import os
 import subprocess
 import sys
@@ -9,7 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import gaitgen_ext as gg
 from gaitgen_ext import GaitError
+from gaitgen_ext.cli.commands import COMMANDS
+from gaitgen_ext.cli.options import Command, Parser
 from gaitgen_ext.core import output
 from gaitgen_ext.core.settings import differences, merge
 from gaitgen_ext.models.registry import load_config
@@ -92,10 +96,43 @@ def test_work_goes_on_quietly_when_the_reader_of_a_pipe_has_left(cohort, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
-    [("generate lost --label 1", "lost is not a run"), ("train --data lost", "lost is not a dataset")],
+    ("arguments", "status", "said"),
+    [
+        ("generate lost --label 1 --out out", 1, "lost is not a run"),
+        ("train --data lost --out out", 1, "lost is not a dataset"),
+        ("train --data . --out out --steps 0", 2, "not a whole number above 0"),
+        ("--help", 0, "Train all stages"),
+    ],
 )
-def test_a_missing_run_or_dataset_is_named_before_pytorch_loads(arguments, said, tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "gaitgen_ext", *arguments.split(), "--out", "out"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 1 and said in done.stderr and "argparse" in done.stderr and " torch" not in done.stderr
+def test_help_and_mistakes_answer_before_pytorch_loads(arguments, status, said, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "gaitgen_ext", *arguments.split()]
+    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.returncode == status and said in done.stdout and "argparse" in done.stdout
+    assert " torch" not in done.stdout
+
+
+def every_command(commands=COMMANDS, words=()):
+    for name, entry in commands.items():
+        if isinstance(entry, Command):
+            yield pytest.param((*words, name), entry, id=" ".join((*words, name)))
+        else:
+            yield from every_command(entry[1], (*words, name))
+
+
+@pytest.mark.parametrize(("words", "command"), list(every_command()))
+def test_every_flag_is_a_parameter_of_the_function_that_gets_it(words, command, cli):
+    assert cli(*words, "--help")[0] == 0
+    parser = Parser()
+    for flag in command.flags:
+        flag.add_to(parser)
+    function = getattr(gg, command.function) if isinstance(command.function, str) else command.function
+    inspect.signature(function).bind(**{action.dest: None for action in parser._actions[1:]})
+
+
+def test_the_python_function_holds_the_defaults(cli, monkeypatch, tmp_path):
+    calls = []
+    monkeypatch.setattr("gaitgen_ext.report.view.view", lambda data, out, count=77, walks=(): calls.append(count))
+    for more in ([], ["--count", 5]):
+        cli("view", tmp_path, "--out", tmp_path / "page.html", *more)
+    assert calls == [77, 5] and "(default: 77)" in cli("view", "--help")[1]
+    assert "length (default: 4)" in " ".join(cli("generate", "--help")[1].split())
