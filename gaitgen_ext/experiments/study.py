@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
-from gaitgen_ext.core.output import PathLike, new_file, write_json
+from gaitgen_ext.core.output import PathLike, check_free, new_file, write_json
 from gaitgen_ext.core.settings import Settings, read_mapping
 from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.data.labels import label_key
@@ -109,6 +109,8 @@ def disguise(walk: Walk, frames: int) -> np.ndarray:
 
 def score_study(key: PathLike, answers: Sequence[PathLike], out: PathLike | None = None) -> Metrics:
     """Score the returned files, or folders of them, against the key. Also write JSON to `out` if it is named."""
+    if out is not None:
+        check_free(out)
     truth = Key.parse(read_mapping(key), key)
     sheets = _read_sheets(truth, key, answers)
     is_real = np.array([clip.origin == "real" for clip in truth.clips.values()])
@@ -158,14 +160,14 @@ def _discrimination(is_real: np.ndarray, said_real: np.ndarray) -> Metrics:
     """Raters pooled, with "real" as the positive class. Intervals resample the clips."""
     votes, answers = (said_real == 1).sum(axis=1), (said_real != _UNANSWERED).sum(axis=1)
 
-    def share_judged_real(real: bool, at: np.ndarray) -> float:
+    def judged_real(real: bool, at: np.ndarray) -> float:
         return ratio(votes[at] @ (is_real[at] == real), answers[at] @ (is_real[at] == real))
 
     statistics = {
         "precision": lambda at: ratio(votes[at] @ is_real[at], votes[at].sum()),
-        "recall": lambda at: share_judged_real(True, at),
-        "synthetic_judged_real": lambda at: share_judged_real(False, at),
-        "balanced_accuracy": lambda at: (share_judged_real(True, at) + 1 - share_judged_real(False, at)) / 2,
+        "recall": lambda at: judged_real(True, at),
+        "synthetic_judged_real": lambda at: judged_real(False, at),
+        "balanced_accuracy": lambda at: (judged_real(True, at) + 1 - judged_real(False, at)) / 2,
     }
     return {name: Metric.of_sample(statistic, len(is_real)) for name, statistic in statistics.items()}
 

@@ -73,39 +73,114 @@ def test_the_draw_is_secret_unless_it_is_seeded(cli, cohort, synthetic, key, tmp
     assert keys[2] == key
 
 
-def test_a_rater_reloads_finishes_and_is_scored(browser, cli, study, key, tmp_path):
-    from selenium.webdriver.support.wait import WebDriverWait
+class Page:
+    """The study as a rater uses it."""
 
-    def find(selector):
-        return browser.find_element("css selector", selector)
+    def __init__(self, browser, study, key, downloads):
+        self.browser, self.address, self.key, self.downloads = browser, (study / "study.html").as_uri(), key, downloads
 
-    def answer():
+    def __getitem__(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def open(self, rater):
+        self.browser.get(self.address)
+        self["#rater"].send_keys(f"{rater}\n")
+
+    def answer(self, clips=1):
         shown = "Object.keys(STUDY.clips).find((id) => STUDY.clips[id].unpacked === stage.clips[0])"
-        truth = key["clips"][browser.execute_script(f"return {shown}")]
-        for selector in (f"[value='{truth['origin']}']", f"[name=label][value='{truth['label']}']", "#next"):
-            find(selector).click()
+        for _ in range(clips):
+            truth = self.key["clips"][self.browser.execute_script(f"return {shown}")]
+            for selector in (f"[value='{truth['origin']}']", f"[name=label][value='{truth['label']}']", "#next"):
+                self[selector].click()
 
+    def wait(self, condition):
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        WebDriverWait(self.browser, 20, 0.05).until(lambda _: condition())
+
+    def save(self, rater):
+        file = self.downloads / f"answers-{rater}.json"
+        self["#save"].click()
+        self.wait(lambda: file.exists() and file.stat().st_size)
+        return json.loads(file.read_text())["answers"]
+
+
+@pytest.fixture
+def page(browser, study, key, tmp_path):
     browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
-    browser.get((study / "study.html").as_uri())
-    find("#rater").send_keys("R1\n")
-    order = browser.execute_script("return order")
-    assert not find("#next").is_enabled()
-    answer()
-    find("[value=real]").click()
-    browser.refresh()
-    assert find("#progress").text.startswith("Clip 2 of 8")
-    assert find("[value=real]").is_selected()
-    assert browser.execute_script("return order") == order
-    for _ in range(7):
-        answer()
-    assert find("#done").is_displayed()
-    find("#save").click()
-    WebDriverWait(browser, 20, 0.05).until(lambda _: (tmp_path / "answers-R1.json").exists())
+    yield Page(browser, study, key, tmp_path)
+    browser.execute_script("localStorage.clear()")
 
-    find("#examples").click()
-    find("#rater").clear()
-    find("#rater").send_keys("R2\n")
-    assert find("#progress").text.startswith("Clip 1 of 8")
+
+def test_an_older_tab_erases_nothing(page, browser):
+    page.open("R1")
+    older = browser.current_window_handle
+    browser.switch_to.new_window("tab")
+    page.open("r1")
+    page.answer(3)
+    browser.close()
+    browser.switch_to.window(older)
+    page.wait(page["#next"].is_enabled)
+    page["[name=origin]:not(:checked)"].click()
+    saved = page.save("R1")
+    wrong = [name for clip in saved for name in saved[clip] if saved[clip][name] != page.key["clips"][clip][name]]
+    assert (len(saved), wrong) == (3, ["origin"])
+
+
+def test_raters_who_share_a_device_keep_their_own_answers(page, browser):
+    page.open("R1")
+    page.answer(2)
+    page.open("R2")
+    assert page["#progress"].text == "Clip 1 of 8, rater R2"
+    page.answer()
+    assert len(page.save("R2")) == 1
+    page["#leave"].click()
+    browser.refresh()
+    page["#rater"].send_keys("R1\n")
+    assert "R1 has answered 2 of 8" in page["#status"].text and len(page.save("R1")) == 2
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_the_examples_keep_the_place_and_saving_is_confirmed(page, browser, width):
+    screen = {"width": width, "height": 640, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    try:
+        page.open("R1")
+        page.answer(3)
+        for button in ("#back", "#back", "#examples"):
+            page[button].click()
+        assert page["#tutorial"].is_displayed() and not page["#rater"].is_displayed()
+        page["#resume"].click()
+        assert page["#progress"].text.startswith("Clip 2 of 8")
+        page.save("R1")
+        assert "Saved 3 of 8 answers as answers-R1.json" in page["#status"].text
+        assert browser.execute_script("return element('status').getBoundingClientRect().bottom") <= 641
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_answers_can_be_saved_when_the_browser_stores_nothing(page, browser):
+    page.open("R1")
+    browser.execute_script("Storage.prototype.setItem = () => { throw new Error('full'); }")
+    page.answer(2)
+    assert page["#unsaved"].is_displayed() and len(page.save("R1")) == 2
+
+
+def test_a_rater_reloads_finishes_and_is_scored(page, browser, cli, study, tmp_path):
+    page.open("R1")
+    order = browser.execute_script("return order")
+    assert not page["#next"].is_enabled()
+    page.answer()
+    page["[value=real]"].click()
+    browser.refresh()
+    assert page["#progress"].text.startswith("Clip 2 of 8")
+    assert page["[value=real]"].is_selected()
+    assert browser.execute_script("return order") == order
+    page.answer(7)
+    assert page["#done"].is_displayed()
+    page.save("R1")
+    page.open("R2")
     assert browser.execute_script("return order") != order
 
     status, printed = cli("study", "score", study / "key.json", tmp_path, "--out", tmp_path / "scores.json")
