@@ -3,13 +3,13 @@
 import hashlib
 import logging
 import os
-import tempfile
 import zipfile
 from pathlib import Path, PurePosixPath
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, require
-from gaitgen_ext.core.output import PathLike
+from gaitgen_ext.core.output import PathLike, check_writable
+from gaitgen_ext.core.scratch import scratch_in
 from gaitgen_ext.formats.files import cause
 
 log = logging.getLogger(__name__)
@@ -28,11 +28,13 @@ def fetch(out: PathLike = DEFAULT_FOLDER, source: PathLike = PUBLISHED, sha256: 
     `source` is an address or a file. A folder that `out` already has is left as it is.
     """
     out = Path(out)
+    check_writable(out)
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
-        archive = _download(str(source), Path(scratch)) if "://" in str(source) else Path(source)
+    with scratch_in(out) as scratch:
+        scratch.mkdir()
+        archive = _download(str(source), scratch) if "://" in str(source) else Path(source)
         _verify(archive, source, sha256)
-        unpacked = Path(scratch) / "unpacked"
+        unpacked = scratch / "unpacked"
         try:
             _unpack(archive, unpacked)
         except Exception as error:
@@ -40,6 +42,9 @@ def fetch(out: PathLike = DEFAULT_FOLDER, source: PathLike = PUBLISHED, sha256: 
         folders = sorted({options.parent for options in unpacked.glob("*/**/opt.txt")})
         if not folders:
             raise GaitError(f"{source} holds no checkpoint folder, which would have an opt.txt")
+        # Their neighbours come too: MoMask's gen_t2m.py loads length_estimator/, which has no opt.txt.
+        neighbours = {one for folder in folders for one in folder.parent.glob("[!._]*") if one.is_dir()}
+        folders += sorted(one for one in neighbours if not any(one.rglob("opt.txt")))
         added = []
         for folder in folders:
             if os.path.lexists(target := out / folder.name):

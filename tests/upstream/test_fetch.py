@@ -73,6 +73,13 @@ def test_an_existing_folder_is_kept(fetch, out):
     assert contents(out) == {"mine/opt.txt": b"my own run", "new/opt.txt": b"new"}
 
 
+@pytest.mark.parametrize("top", ["", "t2m/"])
+def test_the_length_estimator_comes_too(fetch, out, top):
+    wanted = {"vq/opt.txt": b"", "length_estimator/model/finest.tar": b"weights"}
+    assert fetch(zipped({top + name: data for name, data in wanted.items()} | {"__MACOSX/._vq": ""}))[0] == 0
+    assert contents(out) == wanted | {"mine/opt.txt": b"my own run"}
+
+
 GOOD = zipped({"vq/opt.txt": "down_t: 2"})
 
 
