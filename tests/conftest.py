@@ -24,11 +24,11 @@ def cohort(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_run(cohort, tmp_path_factory):
-    """The folder of a GAITGen run trained for a few steps on `cohort`. Do not change its files."""
+    """The folder of a gaitgen-plus run trained for a few steps on `cohort`. Do not change its files."""
     import gaitgen_ext as gg
 
     folder = tmp_path_factory.mktemp("tiny") / "run"
-    gg.train(cohort, folder, model="gaitgen", preset="tiny")
+    gg.train(cohort, folder, model="gaitgen-plus", preset="tiny")
     return folder
 
 

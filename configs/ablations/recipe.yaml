@@ -1,7 +1,6 @@
 description: Each change that the cpu and gpu presets make to the published tokenizer, taken back alone.
 retrain: tokenizer
 variants:
-  pathology at every step: {tokenizer.pathology: sequence}
   class spreads, no covariance: {tokenizer.class_moments: true}
   no class moments: {tokenizer.class_moments: false}
   no swap losses: {tokenizer.swaps: null}

@@ -27,7 +27,7 @@ def run_demo(out: PathLike = "gaitgen-demo", seed: int = 0, **recipe: Any) -> Pa
     data = _simulated(out / "simulated")
     if recipe.get("steps") is None and recipe.get("minutes") is None:
         recipe["steps"] = STEPS
-    run = train(data, out / "run", model="gaitgen", seed=seed, **recipe)
+    run = train(data, out / "run", model="gaitgen-plus", seed=seed, **recipe)
     log.info(f"Generating {_GENERATED_PER_CLASS} walks of each severity")
     walks = [
         walk

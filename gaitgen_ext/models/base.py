@@ -83,9 +83,12 @@ class Step:
 
 
 class Task(NamedTuple):
-    losses: Callable[[Step], dict[str, Tensor]]
-    """The weighted terms of the loss, by name. The harness adds them up, and logs each."""
-    examples: int
+    losses: Callable[[Step], dict[str, Tensor]] | None
+    """The weighted terms of the loss, by name. The harness adds them up, and logs each.
+
+    None for a stage that is fitted in closed form: it has no steps, and only `finish` is called.
+    """
+    examples: int = 0
     """In one epoch."""
     at_once: int | None = None
     """For losses that add up over the parts of a share: the most examples to compute together, which saves memory."""
@@ -137,6 +140,25 @@ class Model(nn.Module, ABC):
     @property
     def codebook_sizes(self) -> dict[str, int]:
         return {}
+
+    @property
+    def bits_per_step(self) -> float | None:
+        """What the tokens of `frames_per_token` frames can hold, over all streams. None for a model without tokens."""
+        return None
+
+    @property
+    def bits_per_second(self) -> float | None:
+        return self.bits_per_step and self.bits_per_step * self.spec.fps / self.frames_per_token
+
+    @property
+    def bits_per_walk(self) -> float:
+        """What a walk's tokens can hold besides, whatever its length."""
+        return 0
+
+    @property
+    def parameter_count(self) -> int:
+        """Of the weights that gradients train. Codebooks and frozen text vectors are not among them."""
+        return sum(weight.numel() for weight in self.parameters() if weight.requires_grad)
 
     @abstractmethod
     def stages(self) -> list[Stage]:

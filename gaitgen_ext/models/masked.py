@@ -1,4 +1,4 @@
-"""The shape that GAITGen, MoMask and MMM share: a tokenizer, a mask transformer, and one for any further layers."""
+"""What the token models share: a `Tokenizer`, a mask transformer, and a residual one for any further layers."""
 
 import math
 import sys
@@ -46,15 +46,16 @@ class MaskedModel(Model):
     Config: ClassVar[type[ModelConfig]] = MaskedConfig
     frames_per_token = FRAMES_PER_TOKEN
     optional_stages = ("residual",)
+    mask_transformer: ClassVar[type[MaskTransformer]] = MaskTransformer
     config: MaskedConfig
 
-    def __init__(self, config: MaskedConfig, spec: DataSpec, tokenizer: Tokenizer, marked: tuple[str, ...]) -> None:
-        """A marker token follows each of the `marked` streams."""
+    def __init__(self, config: MaskedConfig, spec: DataSpec, tokenizer: Tokenizer, has_separator: bool) -> None:
+        """With `has_separator`, a token of its own follows the first stream."""
         super().__init__(config, spec)
         self.tokenizer = tokenizer
-        self.vocabulary = Vocabulary(self.codebook_sizes, marked)
+        self.vocabulary = Vocabulary(self.codebook_sizes, has_separator)
         layers, dim = config.tokenizer.layers, config.tokenizer.code_dim
-        self.mask = MaskTransformer(config.mask, self.vocabulary, dim, self._conditioner())
+        self.mask = self.mask_transformer(config.mask, self.vocabulary, dim, self._conditioner())
         self.residual = None
         if layers > 1:
             self.residual = ResidualTransformer(config.residual, self.vocabulary, layers, dim, self._conditioner())
@@ -72,12 +73,20 @@ class MaskedModel(Model):
     def codebook_sizes(self) -> dict[str, int]:
         return {name: quantizer.size for name, quantizer in self.tokenizer.quantizers.items()}
 
-    def tokenizer_stages(self) -> list[Stage]:
-        return [Stage("tokenizer", "tokenizer", self.tokenizer.task)]
+    @property
+    def bits_per_step(self) -> float:
+        return self._bits([name for name in self.streams if name not in self.tokenizer.pooled])
+
+    @property
+    def bits_per_walk(self) -> float:
+        return self._bits(self.tokenizer.pooled)
+
+    def _bits(self, streams: Sequence[str]) -> float:
+        return self.config.tokenizer.layers * sum(math.log2(self.codebook_sizes[name]) for name in streams)
 
     def stages(self) -> list[Stage]:
         parts = ("mask", "residual") if self.residual else ("mask",)
-        return [*self.tokenizer_stages(), *(Stage(part, part, partial(self._token_task, part)) for part in parts)]
+        return [*self.tokenizer.stages(), *(Stage(part, part, partial(self._token_task, part)) for part in parts)]
 
     def _token_task(self, part: str, corpus: Corpus) -> Task:
         transformer, config = getattr(self, part), self.config
@@ -110,7 +119,21 @@ class MaskedModel(Model):
     def complete(
         self, labels: np.ndarray, tokens: Sequence[Tokens], rngs: Sequence[np.random.Generator]
     ) -> list[Streams]:
-        return self.embed(labels, self.fill(labels, tokens, rngs))
+        """Between two scores, a pathology latent is drawn for each on the same motion, and the two are blended."""
+        walks = self.fill(labels, tokens, rngs)
+        latents = self.embed(labels, walks)
+        if "pathology" not in self.streams:
+            return latents
+        between = np.flatnonzero(labels.max(axis=1) < 1)
+        rows, scores = np.nonzero(labels[between])
+        owners, pure = between[rows], np.eye(labels.shape[1], dtype=np.float32)[scores]
+        ends = [{**walks[i], "pathology": np.full_like(walks[i]["pathology"], FREE)} for i in owners]
+        ends = self.fill(pure, ends, [rngs[i] for i in owners])
+        for i in between:
+            latents[i]["pathology"] = np.zeros_like(latents[i]["pathology"])
+        for i, score, end in zip(owners, scores, self.embed(pure, ends), strict=True):
+            latents[i]["pathology"] += labels[i, score] * end["pathology"]
+        return latents
 
     @torch.no_grad()
     def fill(self, labels: np.ndarray, tokens: Sequence[Tokens], rngs: Sequence[np.random.Generator]) -> list[Tokens]:

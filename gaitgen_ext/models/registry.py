@@ -15,6 +15,10 @@ from gaitgen_ext.core.plugins import load_plugin
 from gaitgen_ext.core.settings import find_yaml, merge, read_mapping
 from gaitgen_ext.models.base import DataSpec, Model, ModelConfig
 
+DEFAULT_MODEL = "gaitgen-plus"
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
+"""Brings a config that an earlier version stored up to date."""
+
 
 def model_class(name: str) -> type[Model]:
     found = load_plugin("model", name)
@@ -23,11 +27,25 @@ def model_class(name: str) -> type[Model]:
     return found
 
 
-def load_config(model: str, preset: PathLike, overrides: Mapping[str, Any] | None = None) -> ModelConfig:
+def default_model(preset: PathLike | None, upgrade: Upgrade = dict) -> str:
+    """The model to train when none is named: our own recipe, unless the preset is the paper's or names a model."""
+    seen = set()
+    while preset is not None and Path(preset).is_file() and (path := Path(preset).resolve()) not in seen:
+        seen.add(path)
+        if "model" in (content := upgrade(read_mapping(path))):
+            return str(content["model"])
+        preset = str(content.get("base"))
+        preset = path.parent / preset if (path.parent / preset).is_file() else preset
+    return "gaitgen" if preset in ("paper", "paper-small") else DEFAULT_MODEL
+
+
+def load_config(
+    model: str, preset: PathLike, overrides: Mapping[str, Any] | None = None, upgrade: Upgrade = dict
+) -> ModelConfig:
     """One of the model's presets, or a YAML file, with `overrides` applied."""
     cls = model_class(model)
     path = find_yaml(preset, cls.presets, "preset")
-    content = {"model": model, **merge(_with_bases(path, cls.presets, ()), overrides or {})}
+    content = {"model": model, **merge(upgrade(_with_bases(path, cls.presets, ())), overrides or {})}
     if content["model"] != model:
         raise GaitError(f"{path} is a config of {content['model']!r}, not of {model!r}")
     return cls.Config.parse(content, f"the config ({preset})")

@@ -1,6 +1,7 @@
-"""The single-stream tokenizer of the baselines, which GAITGen's extends."""
+"""What `MaskedModel` needs of a tokenizer, and the settings, windows and losses that tokenizers have in common."""
 
-from typing import Literal, NamedTuple, Self
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -9,11 +10,42 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 from torch import Tensor, nn
 
 from gaitgen_ext.data.batching import Corpus
-from gaitgen_ext.models.base import DataSpec, Step, Task
+from gaitgen_ext.models.base import DataSpec, Stage, Step
 from gaitgen_ext.motion.features import POSE, POSITIONS, ROTATIONS, WIDTH
 from gaitgen_ext.nn import conv, losses
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.quantizer import QuantizerConfig, ResidualQuantizer
+
+
+class Tokenizer(nn.Module, ABC):
+    """Turns walks into tokens and back. Shapes: B walks, T frames, n = T / 4 steps, L quantizer layers.
+
+    `labels` are class weights (B, classes). `blind` asks that they do not silence a stream.
+    """
+
+    pooled: ClassVar[tuple[str, ...]] = ()
+    """The streams that have one step for a whole walk, whatever its length."""
+
+    @property
+    @abstractmethod
+    def quantizers(self) -> dict[str, ResidualQuantizer]:
+        """By stream, in the order of the token sequence. All have the same layers and code size."""
+
+    @abstractmethod
+    def stages(self) -> list[Stage]:
+        """The stages that train the part "tokenizer"."""
+
+    @abstractmethod
+    def tokenize(self, features: Tensor, labels: Tensor, blind: bool) -> dict[str, Tensor]:
+        """Normalised features (B, T, columns) to each stream's tokens (B, n, L)."""
+
+    @abstractmethod
+    def embed(self, tokens: dict[str, Tensor], labels: Tensor, blind: bool) -> dict[str, Tensor]:
+        """Tokens to each stream's latents (B, n, channels), which users may scale and exchange."""
+
+    @abstractmethod
+    def decode(self, latents: dict[str, Tensor]) -> Tensor:
+        """Latents to normalised features (B, T, columns)."""
 
 
 class TokenizerConfig(conv.ConvConfig, QuantizerConfig):
@@ -47,87 +79,84 @@ class TokenizerConfig(conv.ConvConfig, QuantizerConfig):
 
 
 class Windows(NamedTuple):
+    """A tokenizer's training batch."""
+
     features: Tensor
+    """(B, T, columns), normalised."""
     labels: Tensor
+    """(B, classes), one-hot."""
     clips: np.ndarray
     shift: Tensor
-    """The posture noise that is in `features`: (batch, 1, columns)."""
+    """The posture noise that is in `features`: (B, 1, columns)."""
 
 
-class Tokenizer(nn.Module):
+def count_windows(corpus: Corpus, config: TokenizerConfig) -> int:
+    return int(np.maximum(corpus.clips["frames"] - config.window + 1, 1).sum())
+
+
+def draw_windows(corpus: Corpus, step: Step, config: TokenizerConfig, tokenizer: nn.Module) -> Windows:
+    """This process's part of the step's batch, on the tokenizer's device. Only training adds posture noise."""
+    clips, starts, frames = corpus.windows(
+        step.rng, step.batch, config.window, conv.FRAMES_PER_TOKEN, step.balance, config.edge_windows
+    )
+    shift = np.zeros((step.batch, 1, config.columns), dtype=np.float32)
+    if tokenizer.training and config.posture_noise:
+        size = config.posture_noise * step.rng.exponential(size=(step.batch, 1, 1))
+        shift[..., POSITIONS] = size * step.rng.normal(size=shift[..., POSITIONS].shape) / corpus.std[POSITIONS]
+    clips, starts, shift = clips[step.share], starts[step.share], shift[step.share]
+    features = np.stack([corpus.read(clip, start, frames) for clip, start in zip(clips, starts, strict=True)])
+    device = next(tokenizer.parameters()).device
+    return Windows(put(features + shift, device), put(corpus.one_hot(clips), device), clips, put(shift, device))
+
+
+class Reconstruction(nn.Module):
+    """The weighted losses between decoded and true features, both normalised. A term of weight 0 is left out."""
+
     mean: Tensor
     std: Tensor
 
-    def __init__(self, config: TokenizerConfig, spec: DataSpec, fused_dim: int | None = None) -> None:
+    def __init__(self, config: TokenizerConfig, spec: DataSpec) -> None:
         super().__init__()
-        self.config, self.spec = config, spec
-        self.encoder = conv.encoder(config, config.columns, config.code_dim)
-        self.quantizer = ResidualQuantizer(config, config.codes)
-        self.decoder = conv.decoder(config, fused_dim or config.code_dim, config.columns)
+        self.config, self.fps = config, spec.fps
         self.register_buffer("mean", torch.tensor(spec.mean[: config.columns]), persistent=False)
         self.register_buffer("std", torch.tensor(spec.std[: config.columns]), persistent=False)
-
-    @property
-    def quantizers(self) -> dict[str, ResidualQuantizer]:
-        return {"motion": self.quantizer}
-
-    @property
-    def pooled(self) -> tuple[str, ...]:
-        """The streams that have one token for a whole walk."""
-        return ()
-
-    def tokenize(self, features: Tensor, labels: Tensor, blind: bool) -> dict[str, Tensor]:
-        return {"motion": self.quantizer(self.encoder(features)).tokens}
-
-    def embed(self, tokens: dict[str, Tensor], labels: Tensor, blind: bool) -> dict[str, Tensor]:
-        return {"motion": self.quantizer.lookup(tokens["motion"])}
-
-    def decode(self, latents: dict[str, Tensor]) -> Tensor:
-        return self.decoder(latents["motion"]).float()
 
     def denormalise(self, features: Tensor) -> Tensor:
         return torch.addcmul(self.mean, features, self.std)
 
-    def task(self, corpus: Corpus) -> Task:
-        def step_losses(step: Step) -> dict[str, Tensor]:
-            features = self.draw(corpus, step).features
-            motion = self.quantizer(self.encoder(features), step.rng)
-            terms = self.reconstruction(self.decode({"motion": motion.latent}), features)
-            return {**terms, "commitment": self.config.commitment_weight * motion.commitment}
-
-        return Task(step_losses, self.count_windows(corpus))
-
-    def count_windows(self, corpus: Corpus) -> int:
-        return int(np.maximum(corpus.clips["frames"] - self.config.window + 1, 1).sum())
-
-    def draw(self, corpus: Corpus, step: Step) -> Windows:
-        config, device = self.config, self.mean.device
-        clips, starts, frames = corpus.windows(
-            step.rng, step.batch, config.window, conv.FRAMES_PER_TOKEN, step.balance, config.edge_windows
-        )
-        shift = np.zeros((step.batch, 1, config.columns), dtype=np.float32)
-        if self.training and config.posture_noise:
-            size = config.posture_noise * step.rng.exponential(size=(step.batch, 1, 1))
-            shift[..., POSITIONS] = size * step.rng.normal(size=shift[..., POSITIONS].shape) / corpus.std[POSITIONS]
-        clips, starts, shift = clips[step.share], starts[step.share], shift[step.share]
-        features = np.stack([corpus.read(clip, start, frames) for clip, start in zip(clips, starts, strict=True)])
-        return Windows(put(features + shift, device), put(corpus.one_hot(clips), device), clips, put(shift, device))
-
-    def reconstruction(self, predicted: Tensor, true: Tensor) -> dict[str, Tensor]:
-        """The weighted terms. One whose weight is 0 is not computed."""
+    def forward(self, predicted: Tensor, true: Tensor) -> dict[str, Tensor]:
         config = self.config
         errors = (F.l1_loss if config.reconstruction == "l1" else F.smooth_l1_loss)(predicted, true, reduction="none")
-        errors = errors.mean(dim=(0, 1))
+        errors = errors.mean(dim=(0, 1))  # one for each column
         plain = torch.cat([errors[: ROTATIONS.start], errors[ROTATIONS.stop :]]) if config.geodesic_weight else errors
         terms = {"reconstruction": plain.mean()}
         if config.position_weight:
             terms["positions"] = config.position_weight * errors[POSITIONS].mean()
-        if config.geodesic_weight or config.joint_weight or config.foot_weight:
-            predicted, true = self.denormalise(predicted), self.denormalise(true)
+        predicted, true = self.denormalise(predicted), self.denormalise(true)
         if config.geodesic_weight:
             terms["geodesic"] = config.geodesic_weight * losses.geodesic(predicted, true)
         if config.joint_weight:
             terms["joints"] = config.joint_weight * losses.joint_error(predicted, true)
         if config.foot_weight:
-            terms["feet"] = config.foot_weight * self.spec.fps * losses.foot_steps(predicted - true).abs().mean()
+            terms["feet"] = config.foot_weight * self.fps * losses.foot_steps(predicted - true).abs().mean()
         return terms
+
+
+class HealthyDropout(nn.Module):
+    """The factor (B, 1, 1) on the pathology latent: 0 for a healthy walk, else 1. At a rate of 0 it is always 1."""
+
+    healthy: Tensor
+
+    def __init__(self, rate: float, spec: DataSpec) -> None:
+        super().__init__()
+        self.rate = rate
+        healthy = [float(name == spec.labels.healthy and rate > 0) for name in spec.labels.classes]
+        self.register_buffer("healthy", torch.tensor(healthy), persistent=False)
+
+    def forward(self, labels: Tensor, step: Step | None = None) -> Tensor:
+        """In a training `step`, a healthy walk is silenced only with the probability `rate`."""
+        impaired = 1 - (labels * self.healthy).sum(dim=1)[:, None, None]
+        if step is None:
+            return impaired
+        spared = (step.rng.random(step.batch) >= self.rate)[step.share, None, None] & self.training
+        return torch.maximum(impaired, put(spared, labels.device))

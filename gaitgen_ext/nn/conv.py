@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.nn.dropout import Dropout
-from gaitgen_ext.nn.hardware import lowered
+from gaitgen_ext.nn.hardware import to_autocast_dtype
 from gaitgen_ext.nn.taps import ShiftedProducts, find_taps
 
 FRAMES_PER_TOKEN = 4
@@ -37,7 +37,7 @@ class Conv(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
         batch, steps = len(x), x.shape[1] // self.stride
         # A stride is a wider step: its frames lie side by side, as their taps do in the weight.
-        rows = lowered(x.reshape(batch, steps, -1).transpose(0, 1).reshape(steps * batch, -1))
+        rows = to_autocast_dtype(x.reshape(batch, steps, -1).transpose(0, 1).reshape(steps * batch, -1))
         if self.taps == self.stride:
             rows = super().forward(rows)
         else:

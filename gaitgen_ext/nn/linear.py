@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gaitgen_ext.nn.hardware import in_cpu_bf16, lowered
+from gaitgen_ext.nn.hardware import in_cpu_bf16, to_autocast_dtype
 
 _ROWS = 64
 
@@ -17,7 +17,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     missing = -len(x) % _ROWS
     if not (missing and x.ndim == 2 and torch.is_grad_enabled() and in_cpu_bf16(x)):
         return F.linear(x, weight, bias)
-    x = lowered(x)
+    x = to_autocast_dtype(x)
     return F.linear(torch.cat([x, x.new_zeros(missing, x.shape[1])]), weight, bias)[: len(x)]
 
 

@@ -16,22 +16,41 @@ from gaitgen_ext.nn.memory import Memory
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
 from gaitgen_ext.nn.token_model import Head, TokenBatch, TokenModel, TokenModelConfig, guide
-from gaitgen_ext.nn.vocabulary import MARKER, Sequences, Vocabulary
+from gaitgen_ext.nn.vocabulary import SEPARATOR, Sequences, Vocabulary
 
 
 class MaskConfig(TokenModelConfig):
-    objective: Literal["momask", "mmm"] = "momask"
-    """MoMask masks a cosine share and scores those tokens. MMM corrupts all, masks half or more, and scores all."""
+    head: Literal["mlp", "linear"] = "mlp"
+    """What turns the transformer's output into logits: MoMask's two layers, or MMM's one."""
     replace: float = Field(default=0.08, ge=0, le=1)
-    """The chance of a random token: among the chosen ones for `momask`, among all for `mmm`."""
+    """The chance that training replaces a token by a random one."""
+
+
+class Noise:
+    """The random numbers with which one training batch is corrupted. Unless it says otherwise, an array is per row."""
+
+    def __init__(self, sequences: Sequences, vocabulary: Vocabulary, rng: np.random.Generator) -> None:
+        stream, lengths, offsets = sequences.stream, sequences.lengths, vocabulary.offsets
+        order, code, self.uniform = rng.random((3, len(stream)))
+        self.random_ids = offsets[stream] + (code * np.diff(offsets)[stream]).astype(np.int64)  # of the row's stream
+        self.walk = np.repeat(np.arange(len(lengths)), lengths)
+        self.tokens = np.bincount(self.walk, stream != SEPARATOR)  # per walk
+        self.t = rng.random(len(lengths))  # per walk
+        shuffled = np.lexsort((order + (stream == SEPARATOR), self.walk))
+        self._rank = shuffled.argsort() - (np.cumsum(lengths) - lengths)[self.walk]
+
+    def choose(self, fraction: np.ndarray) -> np.ndarray:
+        """A random `fraction` of each walk's tokens: at least one, and never the separator."""
+        return self._rank < np.maximum(1, np.round(fraction * self.tokens))[self.walk]
 
 
 class MaskTransformer(TokenModel):
+    config: MaskConfig
+
     def __init__(self, config: MaskConfig, vocabulary: Vocabulary, code_dim: int, conditioner: Conditioner) -> None:
         super().__init__(config, vocabulary, 1, code_dim, conditioner)
-        self.objective, self.replace = config.objective, config.replace
         self.heads = nn.ModuleList(
-            Head(config.width, size) if config.objective == "momask" else PackedLinear(config.width, size, False)
+            Head(config.width, size) if config.head == "mlp" else PackedLinear(config.width, size, False)
             for size in vocabulary.sizes.values()
         )
         self.initialise()
@@ -59,7 +78,7 @@ class MaskTransformer(TokenModel):
 
     def losses(self, batch: TokenBatch) -> dict[str, Tensor]:
         """The mean cross-entropy of each stream."""
-        inputs, weights = self._corrupt(batch.sequences, batch.rng)
+        inputs, weights = self.corrupt(batch.sequences, Noise(batch.sequences, self.vocabulary, batch.rng))
         packing, labels, own = self.own_share(batch)
         ids, stream, weights = batch.sequences.ids[own, 0], batch.sequences.stream[own], weights[own] * processes()
         scored = [np.flatnonzero((stream == index) & (weights > 0)) for index in range(len(self.heads))]
@@ -72,24 +91,17 @@ class MaskTransformer(TokenModel):
             for name, offset, head, rows, part in streams
         }
 
-    def _corrupt(self, sequences: Sequences, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """The input ids, and each row's weight in the loss."""
-        stream, packing, offsets = sequences.stream, Packing(sequences.lengths, self.device), self.vocabulary.offsets
-        real, owner = stream != MARKER, packing.owner
-        counts = np.bincount(owner, real)
-        order, noise, fate = rng.random((3, len(real)))
-        rank = np.lexsort((order + ~real, owner)).argsort() - packing.starts[owner]
-        random = offsets[stream] + (noise * np.diff(offsets)[stream]).astype(np.int64)
-        t = rng.random(len(counts))
-        share = np.cos(np.pi / 2 * t) if self.objective == "momask" else (1 + t) / 2
-        chosen = rank < np.maximum(1, np.round(share * counts))[owner]
-        if self.objective == "momask":
-            replaced = chosen & (fate < self.replace)
-            masked = chosen & (fate >= 1 - 0.88 * (1 - self.replace))
-            weights = chosen / np.maximum(1, np.bincount(stream[chosen], minlength=len(self.heads)))[stream]
-        else:
-            replaced, masked, weights = real & (fate < self.replace), chosen, real / (counts[owner] * len(counts))
-        return np.where(masked, self.vocabulary.mask, np.where(replaced, random, sequences.ids[:, 0])), weights
+    def corrupt(self, sequences: Sequences, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
+        """The input ids, and each row's weight in the loss. This is the objective of MoMask and GAITGen.
+
+        A fraction cos(pi t / 2) of the tokens is scored. Of those, `replace` become random, 88% of the rest are
+        masked, and the others stay as they are.
+        """
+        ids, stream, replace = sequences.ids[:, 0], sequences.stream, self.config.replace
+        scored = noise.choose(np.cos(np.pi / 2 * noise.t))
+        ids = np.where(scored & (noise.uniform < replace), noise.random_ids, ids)
+        ids[scored & (noise.uniform >= 1 - 0.88 * (1 - replace))] = self.vocabulary.mask
+        return ids, scored / np.maximum(1, np.bincount(stream[scored], minlength=len(self.heads)))[stream]
 
     def sample(self, sequences: Sequences, labels: Tensor, uniform: Tensor, sampler: SamplerConfig) -> Tensor:
         """Fill in the masked ids of the first layer. `uniform` is (steps, 2, rows)."""

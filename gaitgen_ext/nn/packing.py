@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gaitgen_ext.nn.hardware import lowered, put
+from gaitgen_ext.nn.hardware import put, to_autocast_dtype
 
 _ROWS_PER_BUCKET = 512
 
@@ -46,7 +46,7 @@ class Packing:
     def mask(self, lengths: np.ndarray) -> Tensor:
         """Added to scores, it hides the padding of sequences of these lengths: (sequences, 1, 1, longest)."""
         real = np.arange(lengths.max()) < lengths[:, None, None, None]
-        return lowered(put(np.where(real, 0, -np.inf).astype(np.float32), self.device))
+        return to_autocast_dtype(put(np.where(real, 0, -np.inf).astype(np.float32), self.device))
 
     @cached_property
     def buckets(self) -> tuple[Tensor, list[Tensor], Tensor]:

@@ -14,7 +14,7 @@ from gaitgen_ext.nn.linear import linear
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
 from gaitgen_ext.nn.token_model import Head, TokenBatch, TokenModel, TokenModelConfig, guide
-from gaitgen_ext.nn.vocabulary import MARKER, Sequences, Vocabulary
+from gaitgen_ext.nn.vocabulary import SEPARATOR, Sequences, Vocabulary
 
 
 class ResidualTransformer(TokenModel):
@@ -64,7 +64,7 @@ class ResidualTransformer(TokenModel):
         scored = [np.concatenate(group) for group in groups]
         hidden = self.hidden(x, packing, labels, put(np.concatenate(scored), self.device), self._layer_tokens(layer))
         vectors = self.head(hidden).split([len(rows) for rows in scored])
-        weight, terms = processes() / np.count_nonzero(batch.sequences.stream != MARKER), []
+        weight, terms = processes() / np.count_nonzero(batch.sequences.stream != SEPARATOR), []
         for index, rows in enumerate(scored):
             logits = self._score(vectors[index].split([len(part) for part in groups[index]]), layers, index)
             wanted = ids[rows, target[rows]] - self.vocabulary.offsets[index]

@@ -25,7 +25,7 @@ class SamplerConfig(Settings):
     residual_top_k: PositiveInt | None = None
     guided_steps: NonNegativeInt | None = None
     """Guide only this many first steps, and take the others in half the time. None guides all."""
-    refresh_at: tuple[NonNegativeInt, ...] | None = Field(default=None, exclude_if=lambda steps: steps is None)
+    refresh_at: tuple[NonNegativeInt, ...] | None = None
     """Run all tokens only at step 0 and at these. Other steps run those that they or the step before settle."""
     int8: bool = False
     """On an x86 CPU, run the transformers' large products in 8-bit integers. It pays for wide networks."""

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.nn.attention import attend, self_attention
 from gaitgen_ext.nn.dropout import Dropout
-from gaitgen_ext.nn.hardware import lowered
+from gaitgen_ext.nn.hardware import to_autocast_dtype
 from gaitgen_ext.nn.int8 import Linear
 from gaitgen_ext.nn.linear import PackedLinear
 from gaitgen_ext.nn.memory import Memory
@@ -77,7 +77,7 @@ class Block(nn.Module):
 
     def attend(self, x: Tensor, packing: Packing, context: Tensor | None, memory: Memory | None) -> Tensor:
         """Self-attention. `context` holds the rotary turns, if any."""
-        qkv = lowered(self.qkv(x)).unflatten(1, (3, self.config.heads, -1))
+        qkv = to_autocast_dtype(self.qkv(x)).unflatten(1, (3, self.config.heads, -1))
         arguments = qkv if context is None else _rotate(qkv, context), packing, self.attention_dropout
         return memory.attention(self, *arguments) if memory else self_attention(*arguments)
 

@@ -11,8 +11,8 @@ Tokens = dict[str, np.ndarray]
 
 FREE = -1
 """In `Tokens`, a token that is still to be drawn."""
-MARKER = -1
-"""The stream number of a separator or an end token."""
+SEPARATOR = -1
+"""The stream number of the separator."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Sequences:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The ids are each stream's codes in turn, then the mask, then the marker."""
+    """The ids are each stream's codes in turn, then the mask, then the separator."""
 
     sizes: dict[str, int]
-    marked: tuple[str, ...] = ()
-    """The streams that a marker follows."""
+    has_separator: bool = False
+    """Whether a separator follows the first stream."""
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -42,11 +42,11 @@ class Vocabulary:
         return int(self.offsets[-1])
 
     @property
-    def marker(self) -> int:
+    def separator(self) -> int:
         return self.mask + 1
 
     def __len__(self) -> int:
-        return self.marker + 1
+        return self.separator + 1
 
     def span(self, stream: int) -> slice:
         return slice(*self.offsets[stream : stream + 2])
@@ -54,17 +54,17 @@ class Vocabulary:
     def join(self, walks: Sequence[Tokens]) -> Sequences:
         """Free tokens become the mask."""
         layers = next(iter(walks[0].values())).shape[1]
-        marker = np.zeros((1, layers), dtype=np.int64)
+        separator = np.zeros((1, layers), dtype=np.int64)
         parts = [
             (number, part)
             for walk in walks
             for index, name in enumerate(self.sizes)
-            for number, part in [(index, walk[name]), (MARKER, marker)][: 1 + (name in self.marked)]
+            for number, part in [(index, walk[name]), (SEPARATOR, separator)][: 1 + (self.has_separator and index == 0)]
         ]
         counts = np.array([len(part) for _, part in parts])
         stream = np.repeat([number for number, _ in parts], counts)
         own = np.concatenate([part for _, part in parts], dtype=np.int64)
-        first = np.where(stream == MARKER, self.marker, self.offsets[stream])
+        first = np.where(stream == SEPARATOR, self.separator, self.offsets[stream])
         ids = np.where(own == FREE, self.mask, own + first[:, None])
         return Sequences(ids, stream, counts.reshape(len(walks), -1).sum(axis=1))
 

@@ -20,6 +20,7 @@ from gaitgen_ext.core.settings import Settings, merge, read_mapping, read_versio
 from gaitgen_ext.models.base import Model, ModelConfig
 from gaitgen_ext.models.registry import build_model, model_class
 from gaitgen_ext.nn.hardware import choose_device
+from gaitgen_ext.runs import migrations
 from gaitgen_ext.runs.run import Run, RunInfo
 
 FORMAT_VERSION = 1
@@ -96,7 +97,8 @@ class RunFolder:
     def read_header(self) -> Header:
         if not self.header.is_file():
             raise GaitError(f"{self.path} is not a run: it has no run.json. Make one with `gaitgen train`")
-        return Header.parse(read_versioned(self.header, FORMAT_VERSION), self.header)
+        header = Header.parse(read_versioned(self.header, FORMAT_VERSION), self.header)
+        return header.model_copy(update={"request": migrations.request(header.request)})
 
     def describe(self, header: Header, config: ModelConfig) -> None:
         """run.json makes a folder a run, so it comes first. Later it comes last: it vouches for the stored config."""
@@ -108,7 +110,7 @@ class RunFolder:
 
     def read_config(self, overrides: Mapping[str, Any] | None = None) -> ModelConfig:
         """Unlike a preset, it has no `base`: a run makes us open no file but its own."""
-        content = read_mapping(self.config)
+        content = migrations.config(read_mapping(self.config))
         kind = model_class(str(content.get("model"))).Config
         config = kind.parse(content, self.config)
         return kind.parse(merge(content, overrides), "the config") if overrides else config
@@ -124,7 +126,8 @@ class RunFolder:
     def read_weights(self, model: Model) -> dict[str, float]:
         """Load the trained parts, each tensor of which must be there. Returns `write_weights`'s `finished`."""
         finished = _Finished.parse(read_notes(self.weights), self.weights).finished
-        tensors, wanted = read_tensors(self.weights), part_weights(model, finished)
+        tensors, finished = migrations.weights(read_tensors(self.weights), finished)
+        wanted = part_weights(model, finished)
         misfit = f"{self.weights} does not fit the config"
         for name, tensor in wanted.items():
             if name not in tensors or tensors[name].shape != tensor.shape:

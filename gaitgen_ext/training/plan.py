@@ -16,6 +16,7 @@ from gaitgen_ext.models.base import Model, ModelConfig, Stage, StageConfig
 from gaitgen_ext.models.registry import load_config, model_class
 from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.hardware import choose_device
+from gaitgen_ext.runs import migrations
 
 Request = dict[str, dict[str, Any]]
 
@@ -33,7 +34,7 @@ def resolve_config(
     preset = preset or _default_preset(model, device)
     flags = {"conditioner.name": conditioner, "seed": seed}
     changes = merge({}, {key: value for key, value in flags.items() if value is not None})
-    config = load_config(model, preset, merge(changes, overrides or {}))
+    config = load_config(model, preset, merge(changes, overrides or {}), migrations.config)
     load_plugin("conditioner", config.conditioner.name)
     return config if steps is None else with_steps(config, steps, overrides)
 

@@ -16,8 +16,9 @@ from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.data.dataset import Dataset, load_dataset
 from gaitgen_ext.models.base import Model, ModelConfig
-from gaitgen_ext.models.registry import build_model
+from gaitgen_ext.models.registry import build_model, default_model
 from gaitgen_ext.nn.hardware import choose_device, join_processes, processes, rank, wait_for_all
+from gaitgen_ext.runs import migrations
 from gaitgen_ext.runs.run import Run, RunInfo
 from gaitgen_ext.runs.store import Header, RunFolder, load
 from gaitgen_ext.training import plan
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 def train(
     data: PathLike | Dataset,
     out: PathLike,
-    model: str = "gaitgen",
+    model: str | None = None,
     preset: PathLike | None = None,
     *,
     conditioner: str | None = None,
@@ -57,6 +58,7 @@ def train(
     started = clock(where)
     if init is not None and tokenizer is not None:
         raise GaitError("give either a run to warm-start from or one to take the tokenizer from")
+    model = model or default_model(preset, migrations.config)
     config = plan.resolve_config(model, preset, conditioner, steps, seed, overrides, device)
     config, timed = _budgeted(config, steps, minutes, overrides)
     dataset, healthy = _datasets(data, healthy_data)

@@ -18,6 +18,7 @@ from tqdm import tqdm
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.models.base import Model, Stage, Task
 from gaitgen_ext.nn.hardware import processes, rank, sum_across, uses_bf16
+from gaitgen_ext.runs import migrations
 from gaitgen_ext.runs.store import RunFolder, read_tensors, write_tensors
 from gaitgen_ext.training.budget import clock, steps_within, trial_steppers
 from gaitgen_ext.training.curves import Curves
@@ -188,14 +189,14 @@ class Trainer:
         """Load the checkpoint if it is this stage's. Returns the step to go on from."""
         if self.ongoing.get("stage") != stepper.stage.name:
             return 0
-        tensors = read_tensors(self.folder.checkpoint)
+        tensors, notes = migrations.checkpoint(read_tensors(self.folder.checkpoint), self.ongoing)
         weights, optimizer = (
             {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
             for prefix in ("weights.", "optimizer.")
         )
         try:
             stepper.part.load_state_dict(weights)
-            stepper.optimizer.restore(optimizer, self.ongoing["groups"])
+            stepper.optimizer.restore(optimizer, notes["groups"])
         except (RuntimeError, ValueError, KeyError) as error:
             cause = " ".join(str(error).split())[:200]
             raise GaitError(f"{self.folder.checkpoint} does not fit the run's config: {cause}") from error

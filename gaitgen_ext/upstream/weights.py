@@ -91,7 +91,7 @@ def _mask(saved: Weights) -> Weights:
 
 
 def _residual(saved: Weights) -> Weights:
-    """Upstream's tables end in pad and, with two streams, separator. They stand where our mask and marker do."""
+    """Upstream's tables end in pad and, with two streams, separator. They stand where our mask and separator do."""
     kinds = ("token_embed_weight_", "embed_proj_shared_weight", "output_proj_weight_")
     streams = ("m_", "d_", "special_") if f"m_{kinds[0]}" in saved else ("",)
     if streams[0] + kinds[0] not in saved:

@@ -9,7 +9,7 @@ import gaitgen_ext as gg
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.data.simulator import Take
 from gaitgen_ext.models.base import DataSpec
-from gaitgen_ext.models.swaps import SwapConfig, Swaps
+from gaitgen_ext.models.gaitgen_plus.swaps import SwapConfig, Swaps
 from gaitgen_ext.nn.modulation import ClassModulation
 from gaitgen_ext.nn.recolouring import ClassRecolouring, transport
 

@@ -2,28 +2,29 @@ import numpy as np
 import pytest
 import torch
 
+from gaitgen_ext.models.mmm import MmmTransformer
 from gaitgen_ext.nn.conditioners import ConditionerConfig, TableConditioner
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.int8 import has_int8
-from gaitgen_ext.nn.mask_transformer import MaskConfig, MaskTransformer
+from gaitgen_ext.nn.mask_transformer import MaskConfig, MaskTransformer, Noise
 from gaitgen_ext.nn.memory import Memory
 from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.residual_transformer import ResidualTransformer
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
 from gaitgen_ext.nn.token_model import TokenBatch, TokenModelConfig
-from gaitgen_ext.nn.vocabulary import FREE, MARKER, Vocabulary
+from gaitgen_ext.nn.vocabulary import FREE, SEPARATOR, Vocabulary
 
 CPU = torch.device("cpu")
-VOCABULARY = Vocabulary({"motion": 200, "pathology": 100}, ("motion",))
+VOCABULARY = Vocabulary({"motion": 200, "pathology": 100}, has_separator=True)
 SIZES = {"width": 16, "layers": 1, "heads": 2, "feed_forward": 16}
 
 
-def build(device, residual=False, **changes):
+def build(device, residual=False, kind=MaskTransformer, **changes):
     conditioner = TableConditioner(ConditionerConfig(dim=8, words=1), 3)
     if residual:
         model = ResidualTransformer(TokenModelConfig(**SIZES | changes), VOCABULARY, 4, 8, conditioner)
     else:
-        model = MaskTransformer(MaskConfig(**SIZES | changes), VOCABULARY, 8, conditioner)
+        model = kind(MaskConfig(**SIZES | changes), VOCABULARY, 8, conditioner)
     for weight in model.parameters():
         torch.nn.init.normal_(weight, std=0.5)
     return model.to(device).eval()
@@ -140,7 +141,7 @@ def test_residual_sampling_fills_only_free_tokens_with_their_streams_codes(devic
     ids = build(device, residual=True).sample(
         sequences, first, torch.eye(3, device=device)[:2], uniform, SamplerConfig()
     )
-    ids, kept, real = ids.cpu().numpy(), sequences.ids != VOCABULARY.mask, sequences.stream != MARKER
+    ids, kept, real = ids.cpu().numpy(), sequences.ids != VOCABULARY.mask, sequences.stream != SEPARATOR
     assert (ids[kept] == sequences.ids[kept]).all()
     assert (np.searchsorted(VOCABULARY.offsets, ids[real], "right") - 1 == sequences.stream[real, None]).all()
 
@@ -160,8 +161,10 @@ def test_int8_mostly_draws_the_same_tokens(bf16):
 @pytest.mark.parametrize("replace", [0.08, 0.1])
 def test_momask_corruption_rates(replace):
     sequences = walks([30] * 3000)
-    inputs, weights = build(CPU, replace=replace)._corrupt(sequences, np.random.default_rng(1))
-    real, chosen, masked = sequences.stream != MARKER, weights > 0, inputs == VOCABULARY.mask
+    inputs, weights = build(CPU, replace=replace).corrupt(
+        sequences, Noise(sequences, VOCABULARY, np.random.default_rng(1))
+    )
+    real, chosen, masked = sequences.stream != SEPARATOR, weights > 0, inputs == VOCABULARY.mask
     replaced = ~masked & (inputs != sequences.ids[:, 0])
     assert not (chosen & ~real).any() and not (masked | replaced)[~chosen].any()
     assert chosen.reshape(3000, -1).any(axis=1).all()
@@ -174,8 +177,13 @@ def test_momask_corruption_rates(replace):
 
 def test_mmm_corruption_rates():
     sequences = walks([20, 40] * 1000)
-    inputs, weights = build(CPU, objective="mmm", replace=0.5)._corrupt(sequences, np.random.default_rng(1))
-    real, masked, owner = sequences.stream != MARKER, inputs == VOCABULARY.mask, Packing(sequences.lengths, CPU).owner
+    noise = Noise(sequences, VOCABULARY, np.random.default_rng(1))
+    inputs, weights = build(CPU, kind=MmmTransformer, replace=0.5).corrupt(sequences, noise)
+    real, masked, owner = (
+        sequences.stream != SEPARATOR,
+        inputs == VOCABULARY.mask,
+        Packing(sequences.lengths, CPU).owner,
+    )
     shares = np.bincount(owner, masked) / np.bincount(owner, real)
     assert np.quantile(shares, [0, 0.5, 1]) == pytest.approx([0.5, 0.75, 1], abs=0.02)
     assert (inputs != sequences.ids[:, 0])[real & ~masked].mean() == pytest.approx(0.5, abs=0.015)

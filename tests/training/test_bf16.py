@@ -10,8 +10,6 @@ PUBLISHED = {
     "tokenizer": {
         "network": "strided",
         "features": "all",
-        "pathology": "sequence",
-        "swaps": None,
         "geodesic_weight": 1,
         "classifier_weight": 0.01,
         "adversary_weight": 0.01,
@@ -26,7 +24,7 @@ def logged_loss(stage):
     return EventAccumulator(str(stage)).Reload().Scalars("train/loss")[-1].value
 
 
-@pytest.mark.parametrize(("model", "recipe"), [("gaitgen", {}), ("gaitgen", PUBLISHED), ("mmm", {})])
+@pytest.mark.parametrize(("model", "recipe"), [("gaitgen-plus", {}), ("gaitgen", PUBLISHED), ("mmm", {})])
 def test_every_stage_has_nearly_the_loss_of_fp32_and_the_run_generates(cohort, tmp_path, model, recipe):
     for precision in ("fp32", "bf16"):
         run = gg.train(cohort, tmp_path / precision, model, "tiny", overrides={**recipe, "precision": precision})

@@ -19,11 +19,10 @@ KILLS = int(os.environ.get("GAITGEN_KILLS", 2))
 FILES = {".lock", "run.json", "config.yaml", "model.safetensors", "logs"}
 RANDOM = ["tokenizer.dropout=0.1", "tokenizer.code_temperature=0.5", "tokenizer.layer_dropout=0.3"]
 RECIPES = {
-    "gaitgen": ["gaitgen"],
+    "gaitgen-plus": ["gaitgen-plus"],
     "gaitgen, pretrained and schedule-free": [
         "gaitgen",
         *RANDOM,
-        "tokenizer={pathology: sequence, swaps: null, adversary_weight: 0.01}",
         "stages.pretrain.batch=8",
         *(f"stages.{stage}.optimizer=schedule_free" for stage in ("tokenizer", "mask", "residual")),
     ],

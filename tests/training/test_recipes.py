@@ -116,7 +116,7 @@ def test_a_schedule_free_stage_saves_the_average_and_not_the_training_point(smal
     torch.testing.assert_close(saved.data, torch.stack(points).mean(dim=0))
 
 
-@pytest.mark.parametrize(("model", "stages"), [("gaitgen", 2), ("mmm", 1)])
+@pytest.mark.parametrize(("model", "stages"), [("gaitgen-plus", 2), ("mmm", 1)])
 def test_a_batch_computed_in_parts_has_the_gradients_of_the_whole(small, tmp_path, monkeypatch, model, stages):
     step, gradients, shares = Optimizer.step, [], []
     draw = masked.TokenCache.draw

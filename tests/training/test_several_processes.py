@@ -15,9 +15,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import gaitgen_ext as gg
 from gaitgen_ext.training.stepper import Stepper
 
-PAPER = {"pathology": "sequence", "swaps": None, "adversary_weight": 0.1, "layer_dropout": 0.5}
+PAPER = {"adversary_weight": 0.1, "layer_dropout": 0.5}
 RECIPES = {
-    "gaitgen": ("gaitgen", {}),
+    "gaitgen": ("gaitgen-plus", {}),
     "published": (
         "gaitgen",
         {"tokenizer": PAPER, "stages.pretrain.steps": 5, "stages.mask.optimizer": "schedule_free"},

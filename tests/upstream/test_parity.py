@@ -18,7 +18,7 @@ from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.models.base import Step
 from gaitgen_ext.nn.conditioners import ClipConditioner
 from gaitgen_ext.nn.packing import Packing
-from gaitgen_ext.nn.vocabulary import FREE, MARKER
+from gaitgen_ext.nn.vocabulary import FREE, SEPARATOR
 
 SIZES = os.environ.get("GAITGEN_PARITY_SIZES", "small")
 SETTINGS = {"precision": "fp32", "upstream.labels": "updrs", "sampler.top_k": 1, "sampler.residual_top_k": 1}
@@ -88,7 +88,7 @@ def test_mask_logits_agree(theirs, run, guidance):
         for tokens, hidden in zip(theirs.tokens, theirs.hidden, strict=True)
     ]
     sequences = run.model.vocabulary.join(walks)
-    rows = torch.from_numpy(np.flatnonzero(sequences.stream != MARKER))
+    rows = torch.from_numpy(np.flatnonzero(sequences.stream != SEPARATOR))
     ids, stream = torch.from_numpy(sequences.ids[:, 0]), torch.from_numpy(sequences.stream)[rows]
     packing = Packing(sequences.lengths, run.model.device)
     logits = run.model.mask.logits(ids, packing, torch.eye(4)[theirs.labels], rows, stream, guidance)
@@ -121,7 +121,7 @@ def test_tokenizer_loss_and_gradients_agree(theirs, run, tmp_path):
     corpus.normalise(run.mean, run.std)
     corpus.windows = lambda *_: (np.arange(len(walks)), np.zeros(len(walks), int), 64)
     step = Step(np.random.default_rng(0), len(walks), slice(0, len(walks)), 0)
-    loss = sum(tokenizer.task(corpus).losses(step).values())
+    loss = sum(tokenizer.loss(corpus, step).values())
     loss.backward()
     assert loss.item() == pytest.approx(theirs.loss.item(), abs=1e-4)
     gradients = gg.load(theirs.root / "gradients", "cpu").model.tokenizer.state_dict()

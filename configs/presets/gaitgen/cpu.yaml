@@ -1,17 +1,14 @@
-# Our GAITGen for about 30 minutes on 2 cores. docs/method.md gives the reason for each change.
+# The paper's method for about 30 minutes on 2 cores, with the improvements that the baselines have too.
 base: ../momask/cpu.yaml
 tokenizer:
-  layers: 12
-  codes: 256
-  code_dim: 24
-  pathology: pooled
-  pathology_codes: 16
-  class_moments: covariance
-  classifier_weight: 0
-  adversary_weight: 0
-  motion_rate: 1
-  head_rate: 1
-  swaps: {}
-sampler: {residual_temperature: 0.7}
+  features: all
+  layers: 6
+  codes: 512
+  pathology_codes: 128
+  code_dim: 48
+  geodesic_weight: 1
+  classifier_weight: 0.01
+  adversary_weight: 0.01
 stages:
-  tokenizer: {steps: 9000, balance: 1}
+  pretrain: {steps: 3000, share: 1, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, clip: 1, weight_decay: 0.01}
+  tokenizer: {steps: 7000, share: 3}

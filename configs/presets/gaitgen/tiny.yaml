@@ -5,6 +5,7 @@ mask: &transformer {width: 16, layers: 1, heads: 2, feed_forward: 32}
 residual: *transformer
 sampler: {steps: 3}
 stages:
-  tokenizer: &stage {steps: 4, batch: 8}
+  pretrain: &stage {steps: 4, batch: 8}
+  tokenizer: *stage
   mask: *stage
   residual: *stage

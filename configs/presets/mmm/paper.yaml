@@ -11,7 +11,7 @@ tokenizer:
   layer_dropout: 0
   reset_every: 21
 mask:
-  objective: mmm
+  head: linear
   replace: 0.5
   frozen_codes: true
   width: 1024

@@ -6,6 +6,8 @@ healthy statistics plus alpha times the pathology donor's deviation. So the path
 donor deviates, and not who the donor is.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -15,7 +17,7 @@ from torch import Tensor, nn
 from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.models.base import DataSpec, Step
-from gaitgen_ext.models.tokenizer import Tokenizer, Windows
+from gaitgen_ext.models.tokenizer import Windows
 from gaitgen_ext.motion.features import POSE, YAW
 from gaitgen_ext.nn import losses
 from gaitgen_ext.nn.hardware import put
@@ -70,23 +72,25 @@ class Swaps(nn.Module):
 
     def losses(
         self,
-        tokenizer: Tokenizer,
+        decode: Callable[[dict[str, Tensor]], Tensor],
+        denormalise: Callable[[Tensor], Tensor],
         windows: Windows,
         motion: Tensor,
         pathology: Tensor,
-        gate: Tensor,
+        keep: Tensor,
         baselines: np.ndarray,
         step: Step,
     ) -> dict[str, Tensor]:
+        """`keep` is the factor of healthy dropout, which `pathology` already has."""
         config, real, device = self.config, windows.features, motion.device
         # Neighbours swap, so that the pairs do not depend on how a batch is shared among processes.
         donor = put(np.minimum(np.arange(len(real)) ^ 1, len(real) - 1), device)
         alphas = np.where(step.rng.random(step.batch) < 0.5, 1, step.rng.uniform(*config.alphas, step.batch))
         alpha = put(alphas[step.share, None, None].astype(np.float32), device)
-        swapped = tokenizer.decode({"motion": motion, "pathology": alpha * pathology[donor]})
+        swapped = decode({"motion": motion, "pathology": alpha * pathology[donor]})
 
         own, baseline = _statistics(real), put(baselines[windows.clips], device)
-        deviation = gate * (own - baseline - F.pad(windows.shift[..., YAW.stop : POSE.stop], (0, 0, 0, 1)))
+        deviation = keep * (own - baseline - F.pad(windows.shift[..., YAW.stop : POSE.stop], (0, 0, 0, 1)))
         errors = (_statistics(swapped) - (own - deviation + alpha * deviation[donor])).abs().mean(dim=(0, 2))
         terms = {"deviation": config.deviation_weight * (errors[0] + config.amplitude_weight * errors[1])}
 
@@ -96,7 +100,7 @@ class Swaps(nn.Module):
             terms["swap_class"] = config.class_weight * (wrong * (alpha.flatten() >= 1)).mean()
         terms["heading"] = _HEADING_WEIGHT * (swapped - real)[..., YAW].abs().mean()
 
-        swapped, real = tokenizer.denormalise(swapped), tokenizer.denormalise(real)
+        swapped, real = denormalise(swapped), denormalise(real)
         in_step = F.cosine_similarity(losses.stride_signal(swapped), losses.stride_signal(real), dim=1)
         terms["timing"] = config.timing_weight * (1 - in_step).mean()
         speeds, real_speeds = (losses.foot_steps(walk) * self.spec.fps for walk in (swapped, real))
