@@ -71,6 +71,11 @@ def _row(walk: Walk, simulated: bool) -> dict[str, Any]:
     features = gait.gait_features(walk.joints, walk.fps)
     # A model's walk, or one that arrived as ready features, has only the uniform skeleton's size.
     leg = math.nan if walk.synthetic or walk.scale == 1 else gait.leg_length(walk.joints) * walk.scale
+    metres = {column: features[feature] * leg for column, feature in _IN_METRES.items()}
+    # The paper measures a step between the ankles while the trailing heel is up. From heel to heel, as a clinic
+    # measures, a left and a right step add up to a stride.
+    stride, one_step = metres["stride_length_m"], metres["speed_m_s"] * features["step_time"]
+    metres["step_length_m"] = one_step if math.isnan(stride) else stride / 2
     origins = ("simulated", "generated from simulated") if simulated else ("recorded", "generated")
     return {
         "walk": walk.name,
@@ -83,7 +88,7 @@ def _row(walk: Walk, simulated: bool) -> dict[str, Any]:
         "straightness": gait.straightness(walk.joints, walk.fps),
         **features,
         "leg_length_m": leg,
-        **{column: features[feature] * leg for column, feature in _IN_METRES.items()},
+        **metres,
     }
 
 

@@ -45,7 +45,8 @@ def read(path: Path) -> Iterator[Recording]:
     values = np.loadtxt(filter(str.strip, io.StringIO(rows)), ndmin=2)
     if values.shape[1] != width:
         raise GaitError(f"its frames have {values.shape[1]} values, but its joints have {width} channels")
-    yield Recording(_positions(nodes, values), points=[node.name for node in nodes], fps=_rate(motion[2]))
+    names = [node.name for node in nodes]
+    yield Recording(_positions(nodes, values), points=names, fps=_rate(motion[2]), upright=True)
 
 
 def _rate(frame_time: str) -> float:

@@ -73,6 +73,7 @@ def _parse(path: str, memory: int) -> Recording:
         points=[*names, *[""] * points.shape[1]][: points.shape[1]],
         fps=float(content["header"]["points"]["frame_rate"]),
         units=units if units in ("m", "cm", "mm") else None,
+        upright=True,
     )
 
 

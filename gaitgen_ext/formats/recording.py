@@ -46,6 +46,8 @@ class Recording:
     """What the reader assumed or changed, for the summary."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further fields of the `Walk`: `synthetic`, `scale` and `notes`."""
+    upright: bool = False
+    """Whether one of the file's axes follows gravity, as a calibrated system's does. It is then never rotated."""
 
 
 @dataclass(frozen=True)

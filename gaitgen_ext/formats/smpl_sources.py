@@ -21,6 +21,7 @@ _POSES = (
     ("root_orient", "pose_body"),
     ("global_orient", "body_pose"),
 )
+_IN_WORLD = ("pose_world", "poses_root_world", "poses", "root_orient")  # the others may be in a camera's frame
 
 
 def _first(content: Mapping[str, Any], *keys: str) -> Any:
@@ -54,7 +55,7 @@ def recording(content: Mapping[str, Any]) -> Recording:
         pose, trans = (_spread(values, slots) for values in (pose, trans))
     if (betas := _first(content, "betas", "beta")) is not None:
         betas = np.atleast_2d(numbers(betas, "betas")).mean(axis=0) if isinstance(betas, np.ndarray) else None
-    return Recording(SmplMotion(pose, trans, betas), fps=stated_fps(content), units="m")
+    return Recording(SmplMotion(pose, trans, betas), fps=stated_fps(content), units="m", upright=keys[0] in _IN_WORLD)
 
 
 def _axis_angles(values: np.ndarray) -> np.ndarray:

@@ -43,6 +43,7 @@ def read(path: Path) -> Iterator[Recording]:
         points=names,
         fps=float(stated["DataRate"]),
         units=units if units in ("m", "cm", "mm") else None,
+        upright=True,
     )
 
 

@@ -14,7 +14,7 @@ from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.formats import smpl
 from gaitgen_ext.formats.recording import MAX_POINTS, Recording, SmplMotion
-from gaitgen_ext.motion import cleaning, features, mapping, orientation, timing
+from gaitgen_ext.motion import cleaning, features, floor, mapping, orientation, timing
 from gaitgen_ext.motion.anatomy import typical
 from gaitgen_ext.motion.features import HipOrder
 
@@ -87,9 +87,12 @@ class Importer:
         hip_order = self._options.hip_order or take.hip_order or "upstream"
         result.found.append(f"ready features in the {hip_order} hip order")
         fps = self._rate(take.fps, take.usual_fps, result)
-        if (self._options.resample or fps) == fps and not self._options.cut_turns:
+        poses = stated = features.to_poses(values)
+        # Only a walk from one of our datasets has details. It was flattened once, or is a model's to answer for.
+        if not take.details:
+            poses = _flattened(stated, fps, result)
+        if poses is stated and (self._options.resample or fps) == fps and not self._options.cut_turns:
             return [Walk("", values, fps, hip_order=hip_order)]
-        poses = features.to_poses(values)
         return self._encode(poses, [slice(0, len(poses))], fps, hip_order, result)
 
     def _from_points(self, take: Recording, result: Imported) -> list[Walk]:
@@ -108,7 +111,7 @@ class Importer:
         if stretches != [slice(0, len(joints))]:
             result.changes.append(f"kept frames {_spans(stretches)} of {len(joints)}, around lost tracking")
         for stretch in stretches:
-            joints[stretch] = _on_level_ground(joints[stretch], fps, result)
+            joints[stretch] = _on_level_ground(joints[stretch], fps, take.upright, result)
         return self._encode(joints, stretches, fps, self._options.hip_order or "corrected", result)
 
     def _joints(self, take: Recording, result: Imported) -> tuple[np.ndarray, mapping.Rig | None]:
@@ -185,14 +188,22 @@ def _spans(stretches: list[slice]) -> str:
     return ", ".join(f"{stretch.start}-{stretch.stop - 1}" for stretch in stretches)
 
 
-def _on_level_ground(joints: np.ndarray, fps: float, result: Imported) -> np.ndarray:
+def _on_level_ground(joints: np.ndarray, fps: float, upright: bool, result: Imported) -> np.ndarray:
     if orientation.is_left_handed(joints):
         joints = joints * (-1, 1, 1)
         result.changes.append("reflected left-handed axes, so that left stays left")
-    joints, tilt = orientation.level(joints)
-    if tilt:
-        result.changes.append(f"levelled a tilt of {tilt:.0f} degrees")
+    if not upright:
+        joints, tilt = floor.level(joints, orientation.leave_treadmill(joints, fps)[0], fps)
+        if tilt:
+            result.changes.append(f"levelled a tilt of {tilt:.0f} degrees")
     joints, belt = orientation.leave_treadmill(joints, fps)
     if belt:
         result.changes.append(f"walks on the spot: added a treadmill's {belt:.2f} m/s")
+    return _flattened(joints, fps, result)
+
+
+def _flattened(joints: np.ndarray, fps: float, result: Imported) -> np.ndarray:
+    joints, drift = floor.flatten(joints, fps)
+    if drift:
+        result.changes.append(f"flattened a floor whose height varied by {100 * drift:.0f} cm")
     return joints

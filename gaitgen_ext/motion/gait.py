@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks
 
+from gaitgen_ext.motion import floor
 from gaitgen_ext.motion.skeleton import FEET, JOINT, pair
 
 UNITS = {
@@ -37,6 +38,8 @@ _MIN_PROMINENCE = 0.06  # L
 _MIN_PROMINENCE_SHARE = 0.12
 _MIN_HALT = 0.4  # s
 _SMOOTHING = 0.04  # s
+_HEADING_SMOOTHING = 0.6  # s, which removes the twist within a stride
+_CLOSING_SHARE = 0.35
 
 
 class Strikes(NamedTuple):
@@ -47,6 +50,22 @@ class Strikes(NamedTuple):
     left: np.ndarray
     times: np.ndarray
     """When each strike happens, in fractional frames."""
+
+
+class _Body(NamedTuple):
+    """A walk as seen from a frame that follows its path. Lengths are in leg lengths."""
+
+    joints: np.ndarray
+    """(frames, 22, 3) relative to the pelvis, with +z forwards along the path."""
+    walked: np.ndarray
+    """The pelvis's distance along the path."""
+    direction: int
+    """1, or -1 for a walk backwards."""
+
+    @property
+    def lead(self) -> np.ndarray:
+        """How much further along the way the left ankle is than the right."""
+        return self.direction * (self.joints[:, _ANKLES[0], 2] - self.joints[:, _ANKLES[1], 2])
 
 
 def leg_length(joints: np.ndarray) -> float:
@@ -64,14 +83,35 @@ def along_travel(joints: np.ndarray) -> np.ndarray:
     return joints @ np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]], dtype=np.float64)
 
 
+def _follow(joints: np.ndarray, fps: float) -> _Body:
+    """The path bends as hips and shoulders turn, and on average points the way that the pelvis travels."""
+    frames = np.arange(len(joints))
+    # Horizontal vectors are complex numbers z + ix, so that a turn about y is a product.
+    places = joints[..., 2] + 1j * joints[..., 0].astype(np.float64)
+    left, right = (places[:, _HIPS] + places[:, _SHOULDERS]).T
+    facing = np.unwrap(np.angle((left - right) * -1j))
+    centred = frames - frames.mean()
+    steady = centred * (centred @ facing) / max(centred @ centred, 1)  # smoothing would flatten its ends
+    unturn = np.exp(-1j * (steady + gaussian_filter1d(facing - steady, _HEADING_SMOOTHING * fps)))
+    steps = np.append(0, np.diff(places[:, _PELVIS]) * (unturn[1:] + unturn[:-1]) / 2)
+    path, travel = np.cumsum(steps), steps.sum()
+    # A walk in place, or one that comes back without turning, has only the way that it faces.
+    travels = abs(travel) > max(_MIN_TRAVEL, np.abs(path).max() / 2)
+    direction = -1 if travels and travel.real < 0 else 1
+    skew = direction * abs(travel) / travel if travels else 1
+    local = (places - places[:, [_PELVIS]]) * (unturn * skew)[:, None]
+    leg = leg_length(joints)
+    body = np.stack([local.imag, joints[..., 1] - joints[:, [_PELVIS], 1], local.real], axis=-1) / leg
+    return _Body(body, (path * skew).real / leg, direction)
+
+
 def heel_strikes(joints: np.ndarray, fps: float) -> Strikes:
     """The frames at which one ankle is furthest ahead of the other.
 
     In a symmetric walk these are the peaks of the distance between the ankles. Unlike those, they also show a foot
     that only catches up with the other, or one that swings wide.
     """
-    body = along_travel(joints) / leg_length(joints)
-    return strikes_of(body[:, _ANKLES[0], 2] - body[:, _ANKLES[1], 2], fps)
+    return strikes_of(_follow(joints, fps).lead, fps)
 
 
 def strikes_of(lead: np.ndarray, fps: float) -> Strikes:
@@ -99,35 +139,56 @@ def strikes_of(lead: np.ndarray, fps: float) -> Strikes:
     return Strikes(frames, left, times)
 
 
+def _steps(lead: np.ndarray, fps: float) -> tuple[Strikes, np.ndarray]:
+    """The strikes, less a last one that only closes the feet, and which of them end a full step.
+
+    A closing step is far shorter than that foot's others, and the feet then rest. The short step of a limp is not
+    one, because all that foot's steps are short.
+    """
+    frames, left, times = strikes = strikes_of(lead, fps)
+    lengths = np.where(left, 1, -1) * lead[frames]
+    full = np.ones(len(frames), dtype=bool)
+    for index in np.flatnonzero(lengths < _CLOSING_SHARE * lengths.max(initial=0)):
+        own = lengths[left == left[index]]
+        rest = gaussian_filter1d(lead[frames[index] :][: round(_MIN_HALT * fps) + 1], _SMOOTHING * fps)
+        short = len(own) == 1 or own.max() > _MIN_PROMINENCE + max(lengths[index], 0) / _CLOSING_SHARE
+        full[index] = not (short and np.ptp(rest) < _MIN_PROMINENCE)
+    if len(frames) and not full[-1]:
+        return Strikes(frames[:-1], left[:-1], times[:-1]), full[:-1]
+    return strikes, full
+
+
 def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
     """The features named in `UNITS`. Those that need more heel strikes than were found are NaN."""
-    body = along_travel(joints) / leg_length(joints)
-    centred = body - body[:, [_PELVIS]]
-    arms = np.ptp(centred[:, _WRISTS, 2], axis=0)
+    if not np.isfinite(joints).all():
+        return dict.fromkeys(UNITS, np.nan)
+    body = _follow(joints, fps)
+    arms = np.ptp(body.joints[:, _WRISTS, 2], axis=0)
+    lift = np.ptp(joints[:, _ANKLES, 1] - floor.heights(joints, fps)[:, _ANKLES], axis=0)
     found = {
         "arm_swing": arms.min(),
-        "foot_lift": np.ptp(body[:, _ANKLES, 1], axis=0).min(),
-        "stoop": centred[:, _NECK, 2].mean(),
-        "range_of_motion": np.ptp(centred[:, _LOWER_LIMBS], axis=0).max(),
+        "foot_lift": lift.min() / leg_length(joints),
+        "stoop": body.joints[:, _NECK, 2].mean(),
+        "range_of_motion": np.ptp(body.joints[:, _LOWER_LIMBS], axis=0).max(),
         "arm_swing_asymmetry": _asymmetry(*arms),
     }
-    frames, left, moments = strikes_of(body[:, _ANKLES[0], 2] - body[:, _ANKLES[1], 2], fps)
+    lead = body.lead
+    (frames, left, moments), full = _steps(lead, fps)
     if len(frames) >= 2:
         times = np.diff(moments) / fps
-        places = np.column_stack([np.interp(moments, np.arange(len(body)), axis) for axis in body[:, _PELVIS, ::2].T])
-        x, _, z = (body[frames, _ANKLES[0]] - body[frames, _ANKLES[1]]).T
-        steps = z[left].mean(), -z[~left].mean()
+        advances = np.abs(np.diff(np.interp(moments, np.arange(len(lead)), body.walked)))
+        steps = _by_side(np.where(left, 1, -1)[full] * lead[frames[full]], left[full])
         found |= {
-            "speed": np.linalg.norm(places[-1] - places[0]) / times.sum(),
+            "speed": advances.sum() / times.sum(),
             "step_length": np.mean(steps),
             "cadence": 60 / times.mean(),
             "step_time": times.mean(),
-            "step_width": np.abs(x).mean(),
+            "step_width": np.abs(np.diff(body.joints[frames][:, _ANKLES, 0])).mean(),
             "step_length_asymmetry": _asymmetry(*steps),
         }
         if len(frames) >= 3:
-            found["stride_length"] = np.linalg.norm(places[2:] - places[:-2], axis=1).mean()
-            found["step_time_asymmetry"] = _asymmetry(times[left[1:]].mean(), times[~left[1:]].mean())
+            found["stride_length"] = (advances[1:] + advances[:-1]).mean()
+            found["step_time_asymmetry"] = _asymmetry(*_by_side(times, left[1:]))
     return {name: float(found.get(name, np.nan)) for name in UNITS}
 
 
@@ -135,6 +196,11 @@ def feature_table(walks: Iterable[tuple[np.ndarray, float]], names: Sequence[str
     """(walks, names) of `gait_features`, for each walk's joints and frame rate."""
     rows = (gait_features(joints, fps) for joints, fps in walks)
     return np.array([[row[name] for name in names] for row in rows])
+
+
+def _by_side(values: np.ndarray, left: np.ndarray) -> list[float]:
+    """The mean of the left steps' values, and of the right steps'."""
+    return [values[side].mean() if side.any() else np.nan for side in (left, ~left)]
 
 
 def _asymmetry(left: float, right: float) -> float:

@@ -1,7 +1,6 @@
-"""Bringing a recording into our frame: metres, y up, right-handed, over level ground."""
+"""Bringing a recording into our frame: metres, y up, right-handed, over ground."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.motion.anatomy import leg_length, norm, typical
@@ -23,8 +22,6 @@ UP_AXES = {
 }
 """For each up axis, a rotation that takes it to y. Swapping two axes instead would exchange left and right."""
 
-_LEVEL_DEGREES = 3
-_UPRIGHT_DEGREES = 12
 _SLOWEST_BELT = 0.15
 
 
@@ -71,33 +68,6 @@ def is_left_handed(joints: np.ndarray) -> bool:
     knees = _middle(joints, "knee") - (_middle(joints, "hip") + ankles) / 2
     travel = np.vdot(np.diff(joints[:, 0], axis=0), forward[1:])
     return sum((np.vdot(toes, forward) < 0, np.vdot(knees, forward) < 0, travel < -0.5)) >= 2
-
-
-def level(joints: np.ndarray) -> tuple[np.ndarray, float]:
-    """Undo a sensor's tilt. Returns the joints and the tilt in degrees, which is 0 if they were left alone.
-
-    The slope of the path gives the tilt along it. Across it, and on the spot, only the legs can tell: on average
-    they stand upright. That is less exact, so it takes a larger tilt to act on. On stairs and ramps the path
-    slopes while the legs stay upright, and nothing is done.
-    """
-    pelvis = joints[:, 0]
-    legs = (_middle(joints, "hip") - _middle(joints, "ankle")).mean(axis=0)
-    up = legs = legs / norm(legs)
-    path = pelvis - pelvis.mean(axis=0)
-    spread, axes = np.linalg.eigh(path.T @ path / len(path))
-    slope = 0.0
-    if spread[-1] > 0.25**2:
-        along = axes[:, -1]
-        feet = joints[:, pair("ankle"), 1].min(axis=1)
-        rise = np.dot(feet - feet.mean(), path @ along) / len(path) / spread[-1]
-        slope = min(abs(rise), abs(along[1])) * (rise * along[1] > 0)
-        up = legs - along * (legs @ along)
-        up /= norm(up)
-    tilt, lean, lean_after = np.degrees(np.arccos(np.clip([up[1], legs[1], legs @ up], -1, 1))).tolist()
-    climbing = lean_after > min(lean + 7, 15)
-    if climbing or (slope < np.sin(np.radians(_LEVEL_DEGREES)) and tilt < _UPRIGHT_DEGREES):
-        return joints, 0.0
-    return joints @ Rotation.align_vectors(_Y, up)[0].as_matrix().T, tilt
 
 
 def leave_treadmill(joints: np.ndarray, fps: float) -> tuple[np.ndarray, float]:

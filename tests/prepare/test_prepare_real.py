@@ -23,7 +23,7 @@ def walks_forwards(walk):
     return ahead and toes and at["head"][1] > 0.4 and at["left_hip"][0] > 0 > at["right_hip"][0]
 
 
-def test_gist_clips_come_through_unchanged(real_data, source, imported):
+def test_gist_clips_keep_their_path_and_gain_no_jitter(real_data, source, imported):
     for path in sorted((real_data / "gist" / "walks").iterdir())[::32]:
         shutil.copy(path, source)
     found, told = imported(), imported(skeleton="kinect_v2", fps=30, units="mm", up="z")
@@ -34,8 +34,11 @@ def test_gist_clips_come_through_unchanged(real_data, source, imported):
         clip = clip[clip[:, 0].any(axis=1)]
         assert len(walk.joints) == len(clip) - 1
         pelvis = 0.7 * clip[:-1, 0] + 0.3 * clip[:-1, 1]
-        steps = np.linalg.norm(np.diff(walk.joints[:, 0], axis=0), axis=1) * walk.scale
-        np.testing.assert_allclose(steps, np.linalg.norm(np.diff(pelvis, axis=0), axis=1), atol=1e-5)
+        path = walk.joints[:, 0] * walk.scale
+        steps = np.linalg.norm(np.diff(path[:, ::2], axis=0), axis=1)
+        np.testing.assert_allclose(steps, np.linalg.norm(np.diff(pelvis[:, :2], axis=0), axis=1), rtol=0.01, atol=1e-4)
+        jolts = np.diff(pelvis[:, 2], 2)
+        assert np.std(np.diff(path[:, 1], 2) - jolts) < 0.15 * np.std(jolts)
 
 
 def test_raw_kinect_files_lose_only_their_junk(real_data, tmp_path, speed):
