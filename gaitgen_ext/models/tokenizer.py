@@ -50,8 +50,11 @@ class Tokenizer(nn.Module, ABC):
 
 class TokenizerConfig(conv.ConvConfig, QuantizerConfig):
     codes: PositiveInt = 512
-    features: Literal["all", "pose"] = "all"
-    """`pose` models the 67 features that fix the joints, and derives the others from them."""
+    features: Literal["all", "pose", "pose_and_rotations"] = "all"
+    """`pose` models the 67 features that fix the joints, and derives the others from them.
+
+    `pose_and_rotations` derives them too, but also models the 126 rotation features, for the geodesic loss.
+    """
     window: int = Field(default=64, gt=0, multiple_of=conv.FRAMES_PER_TOKEN)
     edge_windows: NonNegativeInt = 0
     """Extra draws of each clip's first and last window. The first holds the jump in heading that starts every walk."""
@@ -70,12 +73,12 @@ class TokenizerConfig(conv.ConvConfig, QuantizerConfig):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.geodesic_weight and self.features == "pose":
-            raise ValueError("geodesic_weight needs `features: all`, since `pose` leaves the rotations out")
+            raise ValueError("geodesic_weight needs the rotations: set `features` to `pose_and_rotations` or `all`")
         return self
 
     @property
     def columns(self) -> int:
-        return WIDTH if self.features == "all" else POSE.stop
+        return {"all": WIDTH, "pose": POSE.stop, "pose_and_rotations": ROTATIONS.stop}[self.features]
 
 
 class Windows(NamedTuple):

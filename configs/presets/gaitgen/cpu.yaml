@@ -1,7 +1,7 @@
 # The paper's method for about 30 minutes on 2 cores, with the improvements that the baselines have too.
 base: ../momask/cpu.yaml
 tokenizer:
-  features: all
+  features: pose_and_rotations
   layers: 6
   codes: 512
   pathology_codes: 128

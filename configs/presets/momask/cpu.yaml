@@ -7,9 +7,9 @@ tokenizer:
   width: 160
   dilations: [1, 3, 1]
   dropout: 0
-  layers: 6
-  codes: 512
-  code_dim: 48
+  layers: 12  # of 8 bits each: the 96 bits a step of GAITGen's two streams
+  codes: 256
+  code_dim: 24
   code_temperature: 0
   layer_dropout: 0
   dead_below: 0.1
