@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from typing import Any, Self
-from unicodedata import normalize
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 from pydantic import model_validator
@@ -13,7 +13,12 @@ from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.core.settings import Settings, find_yaml, read_mapping, shipped
 
-_HEALTHY_NAMES = ("normal", "healthy", "0")
+_HEALTHY_NAMES = (
+    "normal|healthy|0",
+    "(normal|healthy|typical)(gait|walk|walking|controls?|subjects?|adults?)|controls?(group)?|ctrl|ctl|hcs?|nc|hs",
+    "typical|td|unimpaired|unaffected|asymptomatic|ablebodied|none",
+)
+"""Without spaces, hyphens and underscores. An earlier line wins."""
 
 
 def label_key(label: object) -> str:
@@ -30,7 +35,7 @@ class LabelSet(Settings):
     classes: dict[str, str]
     """Each class's name and text prompt, in order."""
     healthy: str | None = None
-    """Left out, it is the class called normal, healthy or 0."""
+    """Left out, it is the class called normal, healthy, 0, control, HC or the like."""
     ordered: bool = False
     mirror: bool = False
     """Whether a walk's mirror image has the same label, so that training may use it."""
@@ -45,13 +50,15 @@ class LabelSet(Settings):
         if odd := [name for name, _ in prompts if isinstance(name, bool) or not isinstance(name, str | int | float)]:
             raise GaitError(f"a class name reads as {odd[0]!r}. Put it in quotes")
         classes = {str(name): prompt or f"{str(name).replace('_', ' ')} gait" for name, prompt in prompts}
-        healthy = next((name for name in classes if label_key(name) in _HEALTHY_NAMES), None)
+        words = {name: re.sub(r"(?<=[a-z])[\s_-]+", "", label_key(name)) for name in classes}
+        healthy = next((name for line in _HEALTHY_NAMES for name in classes if re.fullmatch(line, words[name])), None)
         return {"healthy": healthy, **given, "classes": classes}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         limits.check(len(self.classes), limits.CLASSES, "classes")
-        if len({label_key(name) for name in self.classes}) < len(self.classes):
+        # Stored sets may have two classes whose accents are encoded differently, and must still open.
+        if len({(label_key(name), is_normalized("NFC", name)) for name in self.classes}) < len(self.classes):
             raise GaitError(f"two classes differ only in spelling: {', '.join(self.classes)}")
         if self.healthy is not None and self.healthy not in self.classes:
             raise unknown("healthy class", self.healthy, self.classes)
@@ -65,18 +72,19 @@ class LabelSet(Settings):
 
     @classmethod
     def infer(cls, labels: Iterable[str]) -> Self:
-        """The label set of a table that names none. Scores within 0-3 are UPDRS-gait; other numbers are ordered."""
+        """The label set of a table that names none. Numbers are ordered. Mirroring is never guessed."""
         spellings: dict[str, str] = {}
         for label in labels:
             spellings.setdefault(label_key(label), label.strip())
         if not spellings or any(_number(key) is None for key in spellings):
             return cls.parse({"classes": [spellings[key] for key in sorted(spellings)]}, "the labels")
-        scores = sorted(spellings, key=float)
-        updrs = cls.load("updrs")
-        if set(scores) <= set(updrs.classes):
-            classes = {score: updrs.classes[score] for score in scores}
-            return cls.parse({"classes": classes, "ordered": True, "mirror": updrs.mirror}, "the labels")
-        return cls.parse({"classes": scores, "ordered": True}, "the labels")
+        return cls.parse({"classes": sorted(spellings, key=float), "ordered": True}, "the labels")
+
+    def subset(self, labels: Iterable[object]) -> Self:
+        """The same set with only these of its classes."""
+        kept = {self.names[self.index(label)] for label in set(labels)}
+        classes = {name: prompt for name, prompt in self.classes.items() if name in kept}
+        return self.model_copy(update={"classes": classes, "healthy": self.healthy if self.healthy in kept else None})
 
     def describe(self) -> str:
         """The one line in which `prepare` and `train` state it."""
@@ -89,6 +97,8 @@ class LabelSet(Settings):
         return list(self.classes)
 
     def index(self, label: object) -> int:
+        if isinstance(label, str) and label in self.classes:
+            return self.names.index(label)
         keys = [label_key(name) for name in self.classes]
         if label_key(label) not in keys:
             raise unknown("label", label, self.classes)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
-from gaitgen_ext.data.provenance import Seen, Trace, landmarks, pose_hashes
+from gaitgen_ext.data.provenance import Seen, Trace, landmarks, person_key, pose_hashes
 from gaitgen_ext.data.walk import Walk
 
 ADVICE = "If one id stands for different people, give them different ids"
@@ -61,7 +61,7 @@ def refuse_overlap(training: Iterable[Walk], tested: Iterable[Walk], where: obje
     elif first[0].participant == found[0]:
         cause = f"is of {culprit.participant}. {ADVICE}"
     else:
-        cause = "has the same motion. Take the tested copy out of its table, such as a dataset's labels.csv"
+        cause = "has the same motion. Put both in one split, or take one out of the table (in a dataset, labels.csv)"
     raise GaitError(
         f"{where}: " * bool(where)
         + f"{listed(found)} would be both trained and tested on: the training walk {culprit.name} {cause}"
@@ -78,16 +78,21 @@ def _first_made_from(training: Iterable[Walk], tested: list[Walk]) -> Walk:
 
 
 def copy_groups(walks: Iterable[Walk]) -> list[int]:
-    """A number for each walk, which is the same for walks that share a stretch of one recording."""
+    """A number for each walk, the same for all that must share a split: a person's walks, and copies of them."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    marks = [np.concatenate([trace.landmarks for trace in walk.copy_traces] or [np.empty(0, "<u8")]) for walk in walks]
+    people: dict[object, int] = {}
+    marks: list[np.ndarray] = []
+    for walk in walks:
+        person = people.setdefault(person_key(walk.participant) if walk.participant else len(marks), len(people))
+        recordings = [] if walk.synthetic else [trace.landmarks for trace in walk.copy_traces]
+        marks.append(np.concatenate([np.array([person], np.uint64), *recordings]))
     if not marks:
         return []
     distinct, mark = np.unique(np.concatenate(marks), return_inverse=True)
-    walk, nodes = np.repeat(np.arange(len(marks)), [len(own) for own in marks]), len(marks) + len(distinct)
-    links = coo_array((np.ones(len(mark)), (walk, len(marks) + mark)), shape=(nodes, nodes))
+    owner, nodes = np.repeat(np.arange(len(marks)), [len(own) for own in marks]), len(marks) + len(distinct)
+    links = coo_array((np.ones(len(mark)), (owner, len(marks) + mark)), shape=(nodes, nodes))
     return connected_components(links, directed=False)[1][: len(marks)].tolist()
 
 

@@ -32,6 +32,10 @@ def person_key(participant: str) -> str:
     return re.sub(r"(?<![\d.])0+(?=\d)", "", label_key(participant))
 
 
+def in_cohort(cohort: str | None, participant: str) -> str:
+    return f"{cohort}{COHORT_SEPARATOR}{participant}" if cohort else participant
+
+
 def without_cohort(participant: str) -> str:
     return participant.rpartition(COHORT_SEPARATOR)[2]
 

@@ -154,7 +154,7 @@ def simulate_dataset(
         for score in scores
         for number in range(walks_per_class)
     )
-    return write_dataset(out, walks, LabelSet.infer(map(str, scores)), source="simulated")
+    return write_dataset(out, walks, LabelSet.load("updrs").subset(scores), source="simulated")
 
 
 def _draw_take(rng: np.random.Generator, person: Person, cohort: Cohort) -> Take:

@@ -12,14 +12,17 @@ from tqdm import tqdm
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, require, unknown
-from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_csv
+from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_csv, write_json
 from gaitgen_ext.data.dataset import Dataset, load_dataset, safe_name
+from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.provenance import TraceList
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.formats.bodies import free_body, smpl_body
 from gaitgen_ext.formats.bvh_writer import write_bvh
 from gaitgen_ext.formats.gltf import write_glb
 from gaitgen_ext.formats.smpl import OFFSETS, load_body_model
 from gaitgen_ext.formats.smpl_writer import fit_shape, fit_smpl, smpl_vertices, write_smpl
+from gaitgen_ext.ingest.exports import COLUMNS, PROVENANCE, TABLE, UNCORRECTED
 from gaitgen_ext.motion import planting
 from gaitgen_ext.motion.body import Body, stick_figure
 from gaitgen_ext.motion.rig import TOLERANCE, Rig, build_rig
@@ -27,7 +30,6 @@ from gaitgen_ext.motion.rig import TOLERANCE, Rig, build_rig
 log = logging.getLogger(__name__)
 
 _SUFFIXES = {"bvh": ".bvh", "glb": ".glb", "smpl": ".npz", "mp4": ".mp4"}
-_COLUMNS = ("walk", "participant", "label", "split", "origin", "scale", "error_mm")
 
 
 def export(
@@ -39,39 +41,45 @@ def export(
     smpl_model: PathLike | None = None,
     plant_feet: bool = False,
     simulated: bool = False,
+    labels: LabelSet | None = None,
 ) -> list[Path]:
-    """Stream a dataset, or any walks, into a new folder: one file a walk, and labels.csv. Returns the walks' files.
+    """Stream a dataset, or any walks, into a new folder: one file a walk, and two tables. Returns the walks' files.
 
     `format` is "bvh", "glb", "smpl" or "mp4". `mesh` shows a freely licensed body and `smpl_model` the body in that
     file. `plant_feet` removes foot sliding, and keeps the motion as it was under uncorrected/. `simulated` marks loose
-    walks that come from the simulator or from a model trained on it; a dataset knows this itself.
+    walks that come from the simulator or from a model trained on it, and `labels` is their label set; a dataset
+    knows both itself.
     """
     out = check_free(out)
     if isinstance(walks, str | os.PathLike | Dataset):
         walks = load_dataset(walks)
-        simulated = simulated or walks.simulated
+        simulated, labels = simulated or walks.simulated, labels or walks.labels
     writer = _Writer.open(format, mesh, smpl_model)
     rows: dict[str, list[Any]] = {}
-    files, errors = [], []
+    files, errors, traces, origins = [], [], TraceList(), {}
     with new_folder(out) as root:
         if plant_feet:
-            (root / "uncorrected").mkdir()
+            (root / UNCORRECTED).mkdir()
         total = len(walks) if isinstance(walks, Sized) else None
         for walk in tqdm(walks, "export", total, unit="walk", leave=False, disable=None):
             _check(walk, rows)
             name, joints = walk.name + _SUFFIXES[format], walk.joints
             details = {"label": walk.label, "origin": _origin(walk, simulated), "scale": walk.scale}
             if plant_feet:
-                writer.write(root / "uncorrected" / name, walk, joints, details)
+                writer.write(root / UNCORRECTED / name, walk, joints, details)
                 joints = planting.plant_feet(joints, walk.fps)
             errors.append(writer.write(root / name, walk, joints, {**details, "feet_planted": plant_feet}))
             known = [walk.name, walk.participant, walk.label, walk.split, details["origin"], round(walk.scale, 4)]
             rows[walk.name.casefold()] = [*known, round(1000 * errors[-1], 1)]
+            origins[walk.name] = {"origin": details["origin"], "made_from": traces.add(walk.copy_traces)}
             files.append(out / name)
         if not files:
             raise GaitError(f"there are no walks to write to {out}")
-        write_csv(root / "labels.csv", _COLUMNS, rows.values())
-    kinds = " and ".join(sorted({row[_COLUMNS.index("origin")] for row in rows.values()}))
+        write_csv(root / TABLE, COLUMNS, rows.values())
+        write_json(
+            root / PROVENANCE, {"labels": labels and labels.model_dump(), "traces": traces.dump(), "walks": origins}
+        )
+    kinds = " and ".join(sorted({str(known["origin"]) for known in origins.values()}))
     log.info(f"wrote {len(files)} {kinds} walk{'s' * (len(files) > 1)} to {out} as {format}")
     _report(1000 * np.array(errors), format)
     return files

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,19 @@ _ARCHIVE_KEY = re.compile(r"(?P<name>(?P<subject>.+?)__.+?)(_down(?P<phase>\d+))
 _FEATURE_FPS = {"PD-GaM": 25, "KUL-DT-T": 100 / 3} | dict.fromkeys(
     ("3DGait", "T-SDU-PD", "BMCLab", "DNE", "E-LC", "T-LTC", "T-SDU"), 30
 )
+
+
+class CohortRecording(Recording):
+    """A take from a CARE-PD cohort. Its label is a UPDRS-gait score, and its participant's id is the cohort's own."""
+
+
+def cohort_of(path: Path) -> str | None:
+    """The cohort that a pickle, a folds file or an archive's folder is named after."""
+    for name in (path.stem, path.absolute().parent.name):
+        for cohort in sorted(_FEATURE_FPS, key=len, reverse=True):
+            if re.search(rf"(?<![a-z]){cohort.replace('-', '[-_]?')}(?![a-z])", name, re.IGNORECASE):
+                return cohort
+    return None
 
 
 def is_cohort(content: Mapping[Any, Any]) -> bool:
@@ -37,7 +49,11 @@ def scores(content: Mapping[Any, Any]) -> Iterator[tuple[str, str, str | None, A
 def read_cohort(content: Mapping[Any, Any]) -> Iterator[Recording | Refusal]:
     for name, subject, score, record in scores(content):
         take = attempt(name, smpl_sources.recording, record)
-        yield replace(take, participant=subject, label=score) if isinstance(take, Recording) else take
+        yield (
+            CohortRecording(**vars(take) | {"participant": subject, "label": score})
+            if isinstance(take, Recording)
+            else take
+        )
 
 
 def is_archive(content: Mapping[Any, Any]) -> bool:
@@ -46,14 +62,14 @@ def is_archive(content: Mapping[Any, Any]) -> bool:
 
 def read_archive(content: Mapping[str, Any], path: Path) -> Iterator[Recording | Refusal]:
     """One take for each walk. The archive's folder names the cohort, and with it the rate."""
-    fps = _FEATURE_FPS.get(path.absolute().parent.name)
+    fps = _FEATURE_FPS.get(cohort_of(path) or "")
 
     def features(key: str, subject: str) -> Recording:
         array = numbers(content[key], key)
         array = numbers(array[0], key) if array.ndim == 3 else array
         if array.shape[1:] != (WIDTH,):
             raise GaitError(f"its shape is {array.shape}, not (frames, {WIDTH})")
-        return Recording(array, fps=fps, hip_order="corrected", participant=subject)
+        return CohortRecording(array, fps=fps, hip_order="corrected", participant=subject)
 
     taken = set()
     for key in filter(None, map(_ARCHIVE_KEY.fullmatch, sorted(content))):

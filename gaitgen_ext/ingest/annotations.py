@@ -1,5 +1,6 @@
 """Who a recording shows and how it is labelled: from a table, or from a pattern for its path."""
 
+import logging
 import os
 import re
 from collections import defaultdict
@@ -10,10 +11,13 @@ from unicodedata import normalize
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.settings import read_mapping
-from gaitgen_ext.data.labels import label_key
+from gaitgen_ext.data.labels import LabelSet, label_key
+from gaitgen_ext.data.provenance import in_cohort, person_key
 from gaitgen_ext.formats import care_pd
 from gaitgen_ext.formats.files import open_content, reading
 from gaitgen_ext.formats.table import Row, read_table
+
+log = logging.getLogger(__name__)
 
 _Parts = tuple[str, ...]
 _SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
@@ -25,19 +29,27 @@ _FIELDS = {
 }
 
 
-def id_key(text: str) -> str:
-    """What a spreadsheet leaves of an id: `007`, `7` and `7.0` are one, and letter case does not matter."""
-    return re.sub(r"^0+(?=\d+$)", "", label_key(normalize("NFC", text)))
+def _name_key(text: str) -> str:
+    """What a spreadsheet leaves of a file's name: `007`, `7` and `7.0` are one, and letter case does not matter."""
+    return re.sub(r"^0+(?=\d+$)", "", label_key(text))
 
 
-class Table:
+class LabelTable:
     """The rows of a label table, found by a recording's name or by any tail of its path."""
 
     def __init__(self, path: Path, suffixes: Iterable[str]) -> None:
         self.path = path
         self.exhaustive = path.suffix.lower() not in (".pkl", ".json")
         """Whether each row must have its recording. CARE-PD lists walks that its archives omit."""
-        self.rows = read_table(path) if self.exhaustive else _care_pd_rows(path)
+        self.labels: LabelSet | None = None
+        """The label set, where the kind of file shows it."""
+        if self.exhaustive:
+            self.rows, ignored = read_table(path)
+            if ignored:
+                log.info("Ignored in %s: the column%s %s", path, "s" * (len(ignored) > 1), str(ignored)[1:-1])
+        else:
+            self.rows, is_updrs = _care_pd_rows(path)
+            self.labels = LabelSet.load("updrs") if is_updrs else None
         self._suffixes = set(suffixes)
         self._distinct: dict[tuple[_Parts, str], Row] = {}
         self._by_tail: dict[_Parts, list[Row]] = defaultdict(list)
@@ -99,15 +111,16 @@ class Table:
 
 
 def _tails(parts: _Parts) -> list[_Parts]:
-    return [(*parts[start:-1], id_key(parts[-1])) for start in range(len(parts))]
+    return [(*parts[start:-1], _name_key(parts[-1])) for start in range(len(parts))]
 
 
 def _facts(row: Row) -> tuple[object, ...]:
-    return label_key(row.label), id_key(row.participant or ""), row.split
+    return label_key(row.label), person_key(row.participant or ""), row.split
 
 
-def _care_pd_rows(path: Path) -> list[Row]:
-    """The scores in a cohort's pickle, or in a JSON object from `<subject>__<walk>` to score."""
+def _care_pd_rows(path: Path) -> tuple[list[Row], bool]:
+    """The labels in a cohort's pickle or in a JSON object by `<subject>__<walk>`, and whether they are UPDRS-gait."""
+    cohort = care_pd.cohort_of(path)
     if path.suffix.lower() == ".json":
         content = read_mapping(path)
         with reading(path):
@@ -115,19 +128,22 @@ def _care_pd_rows(path: Path) -> list[Row]:
             limits.check(len(scores), limits.WALKS, "rows")
             if any(isinstance(score, dict | list) for _, score in scores):
                 raise GaitError("it must map each walk's name to its label")
-        return [
-            Row(repr(name), name, None if score is None else str(score), name.split("__")[0] if "__" in name else None)
-            for name, score in scores
+        people = {name: in_cohort(cohort, name.split("__")[0]) for name, _ in scores if "__" in name}
+        rows = [
+            Row(repr(name), name, None if score is None else str(score), people.get(name)) for name, score in scores
         ]
+        return rows, "key_to_severity" in content
     with reading(path), open_content(path) as content:
-        return [Row(repr(name), name, score, subject) for name, subject, score, _ in care_pd.scores(content)]
+        return [
+            Row(repr(name), name, score, in_cohort(cohort, who)) for name, who, score, _ in care_pd.scores(content)
+        ], True
 
 
 class Pattern:
     """Reads fields from the end of a path without its suffix. `{label}` takes as much text as it can."""
 
     def __init__(self, pattern: str) -> None:
-        self.text = pattern
+        self.text, pattern = pattern, normalize("NFC", pattern)
         pieces = re.split(r"(\{\w*\}|\*)", "{label}/*" if pattern == "folder" else _SUFFIX.sub("", pattern))
         fields = [piece for piece in pieces[1::2] if piece != "*"]
         if "{label}" not in fields or len(set(fields) & set(_FIELDS)) < len(fields):
@@ -140,7 +156,7 @@ class Pattern:
         self._regex = re.compile(rf"(?:^|/){''.join(pieces)}$", re.IGNORECASE)
 
     def find(self, path: str, shown: str) -> Row | None:
-        if not (found := self._regex.search(_SUFFIX.sub("", path))):
+        if not (found := self._regex.search(_SUFFIX.sub("", normalize("NFC", path)))):
             return None
         fields = found.groupdict()
         return Row(shown, shown, fields["label"], fields.get("participant"), fields.get("split", "").lower() or None)

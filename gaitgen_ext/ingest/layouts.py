@@ -4,11 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from gaitgen_ext.data.dataset import SPLITS, load_dataset
+from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.formats.care_pd import MIRROR
 from gaitgen_ext.formats.files import reading
 from gaitgen_ext.formats.recording import HUMANML3D_FPS, Recording, Refusal
 
 FEATURES, JOINTS = "new_joint_vecs", "new_joints"
+PD_GAM_WALKS, PD_GAM_WITH_MIXES = "representation_HML3D", "Mix_Match_DB"
+"""The release reads one of these two folders. Each holds all of the real walks."""
 _PD_GAM_FPS = 25
 
 
@@ -23,6 +26,10 @@ class Layout:
         for table in (root.parent / "Annotations" / "Gait" / f"{split}.csv" for split in SPLITS):
             rows = (line.replace('"', "").split(",") for line in _lines(table))
             self._scores |= {row[0].strip(): row[2].strip() for row in rows if len(row) > 2}
+        self._lists_all = "train" in self._splits.values()
+        self.labels = (
+            self.dataset.labels if self.dataset is not None else LabelSet.load("updrs") if self._scores else None
+        )
 
     def describe(self, take: Recording, path: Path) -> Recording | Refusal:
         """The take in `path`, with all that the folder knows of it."""
@@ -47,6 +54,8 @@ class Layout:
         originals = {name.removesuffix("_M"), name.removeprefix("M") if name[1:].isdigit() else name} - {name}
         if any(path.with_stem(original).is_file() for original in originals if original):
             return Refusal("", MIRROR)
+        if self._lists_all and name not in self._splits:
+            return Refusal("", "it is in none of its folder's train.txt, val.txt and test.txt")
         take = replace(take, split=self._splits.get(name), usual_fps=HUMANML3D_FPS)
         if not self._scores:
             return take

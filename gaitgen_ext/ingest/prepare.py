@@ -2,8 +2,8 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import starmap
 from pathlib import Path
 from typing import IO, Any
@@ -16,14 +16,17 @@ from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike, check_free
 from gaitgen_ext.data import dataset
 from gaitgen_ext.data.dataset import Dataset, write_dataset
-from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.labels import LabelSet, label_key
+from gaitgen_ext.data.overlap import refuse_overlap
+from gaitgen_ext.data.provenance import Trace, in_cohort, landmarks, person_key, without_cohort
 from gaitgen_ext.data.walk import Walk
-from gaitgen_ext.formats.care_pd import read_fold
+from gaitgen_ext.formats.care_pd import cohort_of, read_fold
 from gaitgen_ext.formats.files import cause
 from gaitgen_ext.formats.recording import Recording, Refusal
 from gaitgen_ext.formats.table import Row
 from gaitgen_ext.ingest import roster
-from gaitgen_ext.ingest.annotations import Pattern, Table, id_key
+from gaitgen_ext.ingest.annotations import LabelTable, Pattern
+from gaitgen_ext.ingest.exports import with_origin
 from gaitgen_ext.ingest.importing import Importer, Options
 from gaitgen_ext.ingest.sources import Found, Source
 from gaitgen_ext.ingest.summary import Summary, log_counts
@@ -56,10 +59,10 @@ def prepare(
     importer = Importer(Options.parse(options, "prepare"))
     files = Source(Path(source))
     classes = label_set if label_set is None or isinstance(label_set, LabelSet) else LabelSet.load(label_set)
-    table = Table(Path(labels), files.suffixes) if labels else None
+    table = LabelTable(Path(labels), files.suffixes) if labels else None
     if table:
         roster.check_rows(table.rows, classes, table.path)
-    homes = {id_key(person): split for person, split in read_fold(Path(folds), fold).items()} if folds else None
+    homes = _fold_splits(Path(folds), fold) if folds else None
     # Splits depend on which walks turn out usable, so features wait in a nameless file beside the output.
     with tempfile.TemporaryFile(dir=next(folder for folder in out.absolute().parents if folder.is_dir())) as spool:
         intake = _Intake(importer, table or (Pattern(labels_from) if labels_from else None), homes, spool)
@@ -71,43 +74,60 @@ def prepare(
                 intake.add(found)
             else:
                 intake.summary.others.append(found.shown)
+        if files.copies:
+            log.info("Not read, because their walks are read from elsewhere: %s", ", ".join(files.copies))
         intake.drop_unscored()
         intake.summary.log_files()
         if table:
             table.check_all_found(files.path)
         intake.check(files, classes)
         parents = [layout.dataset for layout in files.layouts.values() if layout.dataset is not None]
-        named = [row.label for row in intake.rows if row.label]
+        entries, named = [entry for entry, _, _ in intake.kept], [row.label for row in intake.rows if row.label]
         wanted = classes.names if classes else named
-        classes = classes or _inherited(parents, named) or roster.infer_labels(named)
-        entries = [entry for entry, _, _ in intake.kept]
-        if dealt := roster.settle_splits(entries, seed):
-            log.info("Chose splits for %s of %s recordings, with seed %d", f"{dealt:,}", f"{len(entries):,}", seed)
+        if not classes and (classes := roster.inherit_labels(entries, named)) and not parents:
+            classes = classes.subset(named)
+        classes = classes or roster.infer_labels(named)
+        roster.settle_splits(entries, intake.walks_of, seed)
+        refuse_overlap(_Walks(intake, ("train",)), _Walks(intake, ("val", "test")), files.path)
         roster.check_classes(entries, wanted)
         kinds: set[dataset.Source] = {parent.source for parent in parents}
         kind = kinds.pop() if len(kinds) == 1 and sum(map(len, parents)) >= len(entries) else "recorded"
-        data = write_dataset(out, intake.walks(), classes, kind, any(parent.simulated for parent in parents))
+        kind = "generated" if not parents and all(entry.synthetic for entry in entries) else kind
+        walks = tqdm(_Walks(intake, dataset.SPLITS), desc="Writing", unit="walk", leave=False, disable=None)
+        data = write_dataset(out, walks, classes, kind, intake.simulated)
     intake.summary.write(out)
     log_counts(data)
     return data
 
 
-def _inherited(parents: list[Dataset], named: list[str]) -> LabelSet | None:
-    """The label set of a dataset that is being read, if it has every class."""
-    return next((parent.labels for parent in parents if named and set(named) <= set(parent.labels.names)), None)
+def _fold_splits(path: Path, fold: int | None) -> Callable[[str], str | None]:
+    """Gives a participant's split in a CARE-PD fold, which says nothing of other cohorts' people."""
+    cohort, homes = cohort_of(path), {person_key(who): split for who, split in read_fold(path, fold).items()}
+
+    def split_of(participant: str) -> str | None:
+        subject = without_cohort(participant)
+        foreign = cohort and participant not in (subject, in_cohort(cohort, subject))
+        return None if foreign else homes.get(person_key(subject))
+
+    return split_of
 
 
 class _Intake:
     """Converts recordings as they come, and keeps all but their features in memory."""
 
     def __init__(
-        self, importer: Importer, annotations: Table | Pattern | None, homes: dict[str, str] | None, spool: IO[bytes]
+        self,
+        importer: Importer,
+        annotations: LabelTable | Pattern | None,
+        homes: Callable[[str], str | None] | None,
+        spool: IO[bytes],
     ) -> None:
         self._importer, self._annotations, self._homes, self._spool = importer, annotations, homes, spool
         self.summary = Summary()
         self.rows: list[Row] = []
         """The facts of each recording that was meant for the dataset, usable or not."""
         self.kept: list[tuple[roster.Entry, int, list[Walk]]] = []
+        self.simulated = False
         self._rates: dict[float, str] = {}
 
     def add(self, found: Found) -> None:
@@ -117,14 +137,14 @@ class _Intake:
         take = found.take
         row = _facts(found, listed)
         if self._homes is not None:
-            row = replace(row, split=self._homes.get(id_key(row.participant or "")))
+            row = replace(row, split=self._homes(row.participant or ""))
         try:
             if listed or not self._annotations:
                 self.rows.append(row)
             if isinstance(take, Refusal):
                 raise GaitError(take.reason)
             self._check_wanted(row, listed)
-            imported = self._importer.convert(found.name, take)
+            imported = self._importer.convert(found.name, with_origin(take, row.origin or "", found.file.stem))
         except (ValueError, ArithmeticError, MemoryError) as error:
             self.summary.left_out[cause(error)].append(found.shown)
             return
@@ -133,8 +153,14 @@ class _Intake:
         for walk in imported.walks:
             np.save(self._spool, walk.features)
             self._rates.setdefault(walk.fps, found.shown)
-        entry = roster.Entry(row.label, row.participant, row.split, imported.walks[0].synthetic)
-        self.kept.append((entry, start, [replace(walk, features=np.empty(0)) for walk in imported.walks]))
+        # A label that the user has changed is no longer from its source's label set.
+        known = found.labels if label_key(row.label) == label_key(take.label) else None
+        known = known or (self._annotations.labels if isinstance(self._annotations, LabelTable) else None)
+        entry = roster.Entry(row.label, row.participant, row.split, imported.walks[0].synthetic, known)
+        self.simulated |= found.simulated or "simulated" in (row.origin or "")
+        copied = _resampled_from(take, imported.walks[0])
+        stubs = [replace(walk, features=np.empty(0), made_from=walk.made_from + copied) for walk in imported.walks]
+        self.kept.append((entry, start, stubs))
         names = " ".join(walk.name for walk in imported.walks)
         self.summary.used.append((found.shown, names, ", ".join(imported.found), "; ".join(imported.changes)))
 
@@ -165,12 +191,31 @@ class _Intake:
             raise GaitError(f"a dataset has one rate, but {rates}. Choose one with --resample")
         roster.check_rows(self.rows, classes, files.path)
 
-    def walks(self) -> Iterator[Walk]:
-        for entry, start, walks in tqdm(self.kept, desc="Writing", unit="file", leave=False, disable=None):
-            self._spool.seek(start)
-            for walk in walks:
-                facts: dict[str, Any] = vars(entry)
-                yield replace(walk, features=np.lib.format.read_array(self._spool), **facts)
+    def walks_of(self, position: int) -> list[Walk]:
+        entry, start, walks = self.kept[position]
+        self._spool.seek(start)
+        facts: dict[str, Any] = {"label": entry.label, "participant": entry.participant, "split": entry.split}
+        return [replace(walk, features=np.lib.format.read_array(self._spool), **facts) for walk in walks]
+
+
+@dataclass(frozen=True)
+class _Walks:
+    """The walks of some splits, read anew each time they are gone through."""
+
+    intake: _Intake
+    splits: tuple[str, ...]
+
+    def __iter__(self) -> Iterator[Walk]:
+        for position, (entry, _, _) in enumerate(self.intake.kept):
+            if entry.split in self.splits:
+                yield from self.intake.walks_of(position)
+
+
+def _resampled_from(take: Recording, walk: Walk) -> tuple[Trace, ...]:
+    """Ready features that were brought to another rate stay known as the recording that they were."""
+    if walk.synthetic or not isinstance(take.motion, np.ndarray) or take.motion.ndim != 2 or walk.fps == take.fps:
+        return ()
+    return (Trace.of(recordings=[landmarks(take.motion.astype(np.float32))]),) if take.fps else ()
 
 
 def _facts(found: Found, listed: Row | None) -> Row:
@@ -179,4 +224,7 @@ def _facts(found: Found, listed: Row | None) -> Row:
     label, participant, split = (
         getattr(listed, fact, None) or getattr(stated, fact, None) for fact in ("label", "participant", "split")
     )
-    return Row(found.shown, found.name, label, participant, split)
+    own = stated.participant if stated else None
+    if own and own != without_cohort(own) and person_key(without_cohort(own)) == person_key(participant or ""):
+        participant = own  # the table leaves out the cohort
+    return Row(found.shown, found.name, label, participant, split, listed.origin if listed else None)

@@ -1,9 +1,10 @@
 """Settling the classes, participants and splits of a new dataset, once all of its walks are known."""
 
+import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from gaitgen_ext.core import limits
@@ -11,9 +12,13 @@ from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.settings import shipped
 from gaitgen_ext.data.dataset import SPLITS
 from gaitgen_ext.data.labels import LabelSet, label_key
+from gaitgen_ext.data.overlap import copy_groups, shared, traces_of
+from gaitgen_ext.data.provenance import Seen, person_key
 from gaitgen_ext.data.splits import assign_splits
+from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.formats.table import Row
-from gaitgen_ext.ingest.annotations import id_key
+
+log = logging.getLogger(__name__)
 
 
 def check_rows(rows: Iterable[Row], labels: LabelSet | None, origin: object) -> None:
@@ -28,13 +33,13 @@ def check_rows(rows: Iterable[Row], labels: LabelSet | None, origin: object) -> 
             raise GaitError(f"{origin}, {row.place}: {unknown('split', row.split, SPLITS)}")
         if not row.participant:
             continue
-        first = spellings.setdefault(id_key(row.participant), row)
+        first = spellings.setdefault(person_key(row.participant), row)
         if label_key(first.participant) != label_key(row.participant):
             raise GaitError(
                 f"{origin}: are participants {first.participant!r} ({first.place}) and {row.participant!r} "
                 f"({row.place}) one person? Spell them alike, or clearly apart"
             )
-        if row.split and (home := homes.setdefault(id_key(row.participant), row)).split != row.split:
+        if row.split and (home := homes.setdefault(person_key(row.participant), row)).split != row.split:
             raise GaitError(
                 f"{origin}: participant {row.participant!r} is in both {home.split} ({home.place}) and {row.split} "
                 f"({row.place}). A person must stay in one split"
@@ -42,7 +47,7 @@ def check_rows(rows: Iterable[Row], labels: LabelSet | None, origin: object) -> 
 
 
 def infer_labels(labels: Sequence[str]) -> LabelSet:
-    """The shipped label set with just these classes, or else a new one. A likely typing error is refused."""
+    """A shipped set with just these classes, unless it mirrors, or else a new one. A likely typing error is refused."""
     counts = Counter(map(label_key, labels))
     limits.check(len(counts), limits.CLASSES, "classes")
     common = [label for label, count in counts.items() if count >= 3]
@@ -56,9 +61,19 @@ def infer_labels(labels: Sequence[str]) -> LabelSet:
     if len(counts) > 2 and len(words) == 1 and counts[words[0]] == 1:
         raise GaitError(f"unknown label {words[0]!r}: the others are numbers. Correct it, or give a --label-set")
     for known in map(LabelSet.load, sorted(shipped("labels").glob("*.yaml"))):
-        if set(map(label_key, known.names)) == set(counts):
+        if set(map(label_key, known.names)) == set(counts) and not known.mirror:
             return known
     return LabelSet.infer(_best_spelling_first(labels))
+
+
+def inherit_labels(entries: Sequence["Entry"], labels: Sequence[str]) -> LabelSet | None:
+    """The first of the sources' own label sets that has every label. It mirrors only if all of theirs do."""
+    keys = set(map(label_key, labels))
+    mirror = all(entry.labels.mirror if entry.labels else entry.synthetic for entry in entries)
+    for known in {id(entry.labels): entry.labels for entry in entries}.values():
+        if known and keys and keys <= set(map(label_key, known.names)):
+            return known.model_copy(update={"mirror": mirror})
+    return None
 
 
 def _best_spelling_first(texts: Iterable[str]) -> list[str]:
@@ -73,22 +88,58 @@ class Entry:
     participant: str | None
     split: str | None
     synthetic: bool
+    labels: LabelSet | None
+    """The label set that its source shows the label to be from."""
 
 
-def settle_splits(entries: Sequence[Entry], seed: int) -> int:
-    """Give each person one spelling and each entry a split. Returns how many entries had to be dealt one."""
+def settle_splits(entries: Sequence[Entry], walks_of: Callable[[int], list[Walk]], seed: int) -> None:
+    """Give each person one spelling and each entry a split. `walks_of` reads the walks of the entry at a position."""
     written = _best_spelling_first(entry.participant for entry in entries if entry.participant)
-    spellings = {id_key(person): person for person in reversed(written)}
+    spellings = {person_key(person): person for person in reversed(written)}
     for entry in entries:
-        entry.participant = entry.participant and spellings[id_key(entry.participant)]
-    homes = {entry.participant: entry.split for entry in entries if entry.participant and entry.split}
-    for entry in entries:
-        entry.split = entry.split or homes.get(entry.participant or "") or ("train" if entry.synthetic else None)
-    open_entries = [entry for entry in entries if not entry.split]
-    people, labels = [entry.participant for entry in open_entries], [label_key(entry.label) for entry in open_entries]
-    for entry, split in zip(open_entries, assign_splits(people, labels, seed), strict=True):
+        entry.participant = entry.participant and spellings[person_key(entry.participant)]
+        entry.split = "train" if entry.synthetic else entry.split
+    if all(entry.split for entry in entries):
+        return
+    groups = _groups(entries, walks_of)
+    homes = {group: entry.split for group, entry in zip(groups, entries, strict=True) if entry.split}
+    if made := [at for at, entry in enumerate(entries) if entry.synthetic]:
+        seen = Seen(traces_of(walk for at in made for walk in walks_of(at)))
+        donors = [at for at, entry in enumerate(entries) if not entry.split and shared(seen, walks_of(at))]
+        homes = dict.fromkeys((groups[at] for at in donors), "train") | homes
+        if donors:
+            log.info("%d recordings stay in train, because synthetic walks were made from their people", len(donors))
+    own_homes = {entry.participant: entry.split for entry in entries if entry.participant and entry.split}
+    for group, entry in zip(groups, entries, strict=True):
+        entry.split = entry.split or own_homes.get(entry.participant or "") or homes.get(group)
+    left = [(group, entry) for group, entry in zip(groups, entries, strict=True) if not entry.split]
+    sizes = Counter(group for group, _ in left)
+    names = {group: entry.participant or (f"\n{group}" if sizes[group] > 1 else None) for group, entry in left}
+    splits = assign_splits([names[group] for group, _ in left], [label_key(entry.label) for _, entry in left], seed)
+    for (_, entry), split in zip(left, splits, strict=True):
         entry.split = split
-    return len(open_entries)
+    if left:
+        log.info("Chose splits for %s of %s recordings, with seed %d", f"{len(left):,}", f"{len(entries):,}", seed)
+
+
+def _groups(entries: Sequence[Entry], walks_of: Callable[[int], list[Walk]]) -> list[int]:
+    """A number for each entry, the same for a person's recordings and for copies of one recording."""
+    people = [entry.participant or f"\n{at}" for at, entry in enumerate(entries)]
+    owners: list[int] = []
+
+    def walks() -> Iterable[Walk]:
+        for at, person in enumerate(people):
+            for walk in walks_of(at):
+                owners.append(at)
+                yield replace(walk, participant=person)
+
+    numbers = copy_groups(walks())
+    groups = list(dict(zip(owners, numbers, strict=True)).values())
+    first: dict[int, int] = {}
+    if copies := [at for at, group in enumerate(groups) if people[first.setdefault(group, at)] != people[at]]:
+        pair = " and ".join(walks_of(at)[0].name for at in (first[groups[copies[0]]], copies[0]))
+        log.info("Copies tie %d recordings to the split of another, such as %s", len(copies), pair)
+    return groups
 
 
 def check_classes(entries: Sequence[Entry], wanted: Iterable[str]) -> None:
@@ -96,5 +147,5 @@ def check_classes(entries: Sequence[Entry], wanted: Iterable[str]) -> None:
     if empty := list(dict.fromkeys(label for label in wanted if label_key(label) not in trained)):
         raise GaitError(
             f"no training walk has the class {', '.join(map(repr, empty))}. Add walks of it, move a participant to "
-            "train, or take the class out"
+            "train, or take the class out (a --label-set can be your own YAML file)"
         )

@@ -32,7 +32,7 @@ def read_walk(path: PathLike, rate: float | None = None, **options: Any) -> Walk
         raise GaitError(
             f"{path} holds {'several walks; name one, as DATA/<walk>' if takes else 'no recording of motion'}"
         )
-    importer, take = Importer(Options.parse({"resample": rate, **options}, path)), takes[0].take
+    importer, take = Importer(Options.parse(options, path)), takes[0].take
     if isinstance(take, Refusal):
         raise GaitError(f"{path}: {take.reason}")
     try:
@@ -41,4 +41,5 @@ def read_walk(path: PathLike, rate: float | None = None, **options: Any) -> Walk
         raise GaitError(f"{path}: {cause(error)}") from error
     log.info("Read %s: %s", path, ", ".join(imported.found + imported.changes))
     walk = max(imported.walks, key=lambda walk: len(walk.features))
+    walk = walk.at_rate(rate) if rate and "resample" not in options else walk
     return replace(walk, label=take.label, participant=take.participant, split=take.split or "train")

@@ -3,7 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,13 @@ from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.plugins import installed, load_plugin
 from gaitgen_ext.data.dataset import safe_name
+from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.provenance import in_cohort
+from gaitgen_ext.formats.care_pd import CohortRecording, cohort_of
 from gaitgen_ext.formats.files import cause, check_size
 from gaitgen_ext.formats.recording import Reader, Recording, Refusal
-from gaitgen_ext.ingest.layouts import FEATURES, JOINTS, Layout
+from gaitgen_ext.ingest import exports
+from gaitgen_ext.ingest.layouts import FEATURES, JOINTS, PD_GAM_WALKS, PD_GAM_WITH_MIXES, Layout
 
 NO_RECORDING = "it holds no recording of a known kind"
 _NAME_BYTES = 200
@@ -28,6 +33,9 @@ class Found:
     """The file within the source, and the take within the file."""
     file: Path
     take: Recording | Refusal
+    labels: LabelSet | None = None
+    """The label set that the take's own label belongs to, where its source shows that."""
+    simulated: bool = False
 
     @property
     def paths(self) -> dict[str, str]:
@@ -46,6 +54,9 @@ class Source:
         self._readers: list[Reader] = [load_plugin("reader", point.name) for point in installed("reader")]
         self.suffixes = sorted({suffix for reader in self._readers for suffix in reader.suffixes})
         self.layouts: dict[Path, Layout] = {}
+        self.copies: list[str] = []
+        """The folders that are not read, because they repeat others."""
+        self._export, self._updrs = cache(exports.ExportFolder), LabelSet.load("updrs")
         self.others: list[Found] = []
         """The files seen so far that hold no recording."""
         self._root = Path(os.path.abspath(path if path.is_dir() else path.parent))  # noqa: PTH100 (keeps links)
@@ -58,9 +69,13 @@ class Source:
         for folder, folders, files in os.walk(self._root, onerror=_stop, followlinks=True):
             seen.add(os.path.realpath(folder))
             copies = [JOINTS, "texts"] if FEATURES in folders else ["texts"] * (JOINTS in folders)
-            # Datasets can be merged, but one that lies among recordings was made from them.
+            repeats = self._repeats(Path(folder), folders, files)
+            self.copies += [_printable(Path(folder, name).relative_to(self._root).as_posix()) for name in repeats]
+            copies += repeats
+            # Datasets merge with each other and with generated files, but one among recordings was made from them.
             datasets = [name for name in folders if Path(folder, name, "dataset.json").is_file()]
-            if any(not name.startswith(".") for name in {*folders, *files} - {*datasets}):
+            rest = (name for name in {*folders, *files} - {*datasets} if not name.startswith("."))
+            if datasets and not all(self._is_generated(Path(folder, name)) for name in rest):
                 copies += datasets
                 self.others += [self._other(Path(folder, name, "dataset.json")) for name in datasets]
             folders[:] = [
@@ -73,22 +88,49 @@ class Source:
             limits.check(count := count + len(files), limits.WALKS, f"files or more in {self.path}")
             yield from (Path(folder, name) for name in sorted(files) if not name.startswith("."))
 
+    def _repeats(self, folder: Path, folders: list[str], files: list[str]) -> list[str]:
+        """The subfolders whose walks the folder holds elsewhere too."""
+        if "dataset.json" in files:
+            return [name for name in folders if self._export(folder / name).origins]
+        if exports.UNCORRECTED in folders and self._export(folder).origins:
+            return [exports.UNCORRECTED]
+        return [PD_GAM_WITH_MIXES] if {PD_GAM_WALKS, PD_GAM_WITH_MIXES} <= {*folders} else []
+
+    def _is_generated(self, folder: Path) -> bool:
+        origins = self._export(folder).origins.values()
+        return bool(origins) and all(map(exports.is_synthetic, origins))
+
+    def _describe(self, take: Recording | Refusal, file: Path) -> tuple[Recording | Refusal, LabelSet | None, bool]:
+        """Add what the file's name and folder say. Returns the last three fields of `Found`."""
+        if isinstance(take, Refusal):
+            return take, None, False
+        if isinstance(take, CohortRecording):
+            return replace(take, participant=in_cohort(cohort_of(file), str(take.participant))), self._updrs, False
+        if file.parent.name in (FEATURES, JOINTS):
+            root = file.parent.parent
+            layout = self.layouts[root] = self.layouts.get(root) or Layout(root)
+            return layout.describe(take, file), layout.labels, layout.dataset is not None and layout.dataset.simulated
+        if file.suffix.lower() not in exports.SUFFIXES:
+            return take, None, False
+        for export in map(self._export, file.parents[:2]):
+            if file.stem in export.origins:
+                return export.describe(take, file.stem), export.labels, "simulated" in export.origins[file.stem]
+        origin = exports.stated_origin(file)
+        return exports.with_origin(take, origin, file.stem), None, "simulated" in origin
+
     def read(self, file: Path) -> Iterator[Found]:
         """The takes in one of `files`. A file that cannot be read gives a refusal."""
         within = file.relative_to(self._root)
         shown = _printable(within.as_posix())
         take = None
         for take in self._takes(file):
-            if isinstance(take, Recording) and file.parent.name in (FEATURES, JOINTS):
-                if (root := file.parent.parent) not in self.layouts:
-                    self.layouts[root] = Layout(root)
-                take = self.layouts[root].describe(take, file)
             if take.name:
-                yield Found(self._unique(take.name), f"{shown}: {_printable(take.name)}", file, take)
+                name, place = take.name, f"{shown}: {_printable(take.name)}"
             else:
                 folders = [part for part in within.parts[:-1] if part not in (FEATURES, JOINTS)]
                 name = "_".join([*folders, file.stem]) if self._uses[file.name.casefold()] > 1 else file.stem
-                yield Found(self._unique(name), shown, file, take)
+                place = shown
+            yield Found(self._unique(name), place, file, *self._describe(take, file))
         if take is None:
             self.others.append(self._other(file))
 

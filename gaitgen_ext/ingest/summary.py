@@ -62,6 +62,10 @@ def log_counts(data: Dataset) -> None:
     for split in SPLITS[1:]:
         if absent := [label for label in data.labels.names if not walks[label, split]]:
             log.info("No %s walk has the class %s", split, _listed(absent))
+    if data.labels.names:
+        log.info("%s. --label-set changes this", data.labels.describe())
+    if synthetic := sum(record.synthetic for record in data.records):
+        log.info("Synthetic, and so only for training: %s", _count(synthetic, "walk"))
     if data.people_may_overlap:
         log.info("Walks without a participant are split one by one, so people may overlap between the splits")
     if not data.labels.names:

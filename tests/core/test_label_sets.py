@@ -6,8 +6,13 @@ from gaitgen_ext import GaitError, LabelSet
 @pytest.mark.parametrize(
     ("labels", "names", "healthy", "ordered", "mirror"),
     [
-        (["2.0", "0", " 2", "1,0"], ["0", "1", "2"], "0", True, True),
+        (["2.0", "0", " 2", "1,0"], ["0", "1", "2"], "0", True, False),
         (["10", "9", "2.5"], ["2.5", "9", "10"], None, True, False),
+        (["PD", "HC"], ["HC", "PD"], "HC", False, False),
+        (["ataxia", "Healthy Controls"], ["ataxia", "Healthy Controls"], "Healthy Controls", False, False),
+        (["control", "normal"], ["control", "normal"], "normal", False, False),
+        (["poor control", "abnormal"], ["abnormal", "poor control"], None, False, False),
+        (["s\xe9v\xe8re", "Se\u0301ve\u0300re"], ["s\xe9v\xe8re"], None, False, False),
         (["lurch", "Normal", "LURCH "], ["lurch", "Normal"], "Normal", False, False),
     ],
 )
@@ -20,6 +25,19 @@ def test_the_user_may_say_which_class_is_healthy():
     assert LabelSet(classes=["normal", "control"], healthy="control").healthy == "control"
     assert LabelSet(classes=[0, 1], healthy=None).healthy is None
     assert LabelSet.load("updrs").mirror and not LabelSet.load("gist").mirror
+
+
+def test_a_stored_label_set_opens_as_it_was_written():
+    classes = {"control": "a", "\xe9": "b", "e\u0301": "c"}
+    stored = {"classes": classes, "healthy": None, "ordered": True, "mirror": True}
+    labels = LabelSet.parse(stored, "dataset.json")
+    assert labels.model_dump() == stored
+    assert [labels.index(name) for name in classes] == [0, 1, 2]
+
+
+def test_a_subset_keeps_what_is_known_of_its_classes():
+    some = LabelSet.load("updrs").subset(["3", 1.0])
+    assert (some.classes, some.healthy, some.ordered, some.mirror) == ({"1": "one", "3": "three"}, None, True, True)
 
 
 def test_a_severity_is_shared_between_its_neighbours():

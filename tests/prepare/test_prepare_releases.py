@@ -1,6 +1,7 @@
 """SMPL sources and folders of ready features, on files made to their published schemas."""
 
 import pickle
+import shutil
 from collections import defaultdict
 from dataclasses import replace
 from importlib.metadata import EntryPoint
@@ -26,6 +27,15 @@ POSE[:, JOINT["right_hip"], 0] = -POSE[:, JOINT["left_hip"], 0]
 POSE[:, JOINT["left_shoulder"], 2] = -1.2
 TRANS = np.arange(FRAMES)[:, None] * np.array([0, 0, 0.03])
 TRUTH = Walk.from_joints("", smpl.forward_kinematics(POSE, TRANS), 30)
+
+
+def swinging(amount):
+    """The poses of another walk."""
+    return POSE * np.where(np.arange(24) < 3, amount, 1)[:, None]
+
+
+def features_of(amount):
+    return to_features(smpl.forward_kinematics(swinging(amount), TRANS))
 
 
 def test_plain_kinematics_turn_a_limb_about_its_joint():
@@ -74,17 +84,13 @@ def test_wham_uses_the_world_pair_and_splits_at_lost_frames(imported, source, ea
     np.testing.assert_allclose(first.joints[..., ::2], TRUTH.joints[:39, :, ::2], atol=1e-5)
 
 
+def record(score, swing=1.0):
+    pose = swinging(swing).reshape(FRAMES, 72)
+    return {"pose": pose, "trans": TRANS, "beta": np.zeros((1, 10)), "fps": 25, "UPDRS_GAIT": score}
+
+
 @pytest.fixture
 def cohort_file(tmp_path):
-    def record(score):
-        return {
-            "pose": POSE.reshape(FRAMES, 72),
-            "trans": TRANS,
-            "beta": np.zeros((1, 10)),
-            "fps": 25,
-            "UPDRS_GAIT": score,
-        }
-
     cohort = {
         1: {
             "w0": record(0),
@@ -92,7 +98,7 @@ def cohort_file(tmp_path):
             "unscored": record(None),
             "broken": record(0) | {"trans": None},
         },
-        "007": {"w0": record(1)},
+        "007": {"w0": record(1, swing=0.8)},
     }
     (tmp_path / "PD-GaM.pkl").write_bytes(pickle.dumps(cohort))
     return tmp_path / "PD-GaM.pkl"
@@ -103,7 +109,11 @@ def test_a_care_pd_cohort_with_its_folds(cli, cohort_file, tmp_path):
     (tmp_path / "folds.pkl").write_bytes(pickle.dumps(folds))
     data = prepare(cohort_file, tmp_path / "data", folds=tmp_path / "folds.pkl", fold=2)
     facts = [(walk.name, walk.participant, walk.label, walk.split) for walk in data]
-    assert facts == [("1__w0", "1", "0", "train"), ("1__w1", "1", "1", "train"), ("007__w0", "007", "1", "test")]
+    assert facts == [
+        ("1__w0", "PD-GaM::1", "0", "train"),
+        ("1__w1", "PD-GaM::1", "1", "train"),
+        ("007__w0", "PD-GaM::007", "1", "test"),
+    ]
     assert (data.fps, data.labels.ordered, data.labels.mirror) == (25, True, True)
     np.testing.assert_allclose(data[0].joints, TRUTH.joints, atol=1e-5)
     status, printed = cli("prepare", cohort_file, "--out", tmp_path / "one", "--folds", tmp_path / "folds.pkl")
@@ -119,8 +129,22 @@ def test_a_care_pd_archive_takes_its_labels_from_the_cohort(imported, source, co
     np.savez(source / "PD-GaM" / "HumanML3D_collected.npz", **dict.fromkeys(keys, TRUTH.features[None]))
     data = imported(labels=cohort_file)
     assert [(walk.name, walk.label) for walk in data] == [("007__w0", "1"), ("1__w0", "0")]
-    assert (data.fps, data.hip_order) == (25, "corrected")
+    assert (data.fps, data.hip_order, data.labels.mirror, data[0].participant) == (25, "corrected", True, "PD-GaM::007")
     np.testing.assert_array_equal(data[0].features, TRUTH.features)
+
+
+def test_cohorts_pool_and_keep_their_people_apart(imported, source, tmp_path):
+    cohorts = {"BMCLab": [4, 5], "PD-GaM_canonical": ["004", "5"]}
+    swings = iter([0.7, 0.8, 0.9, 1])
+    for name, subjects in cohorts.items():
+        walks = {subject: {"w": record(1, next(swings))} for subject in subjects}
+        (source / f"{name}.pkl").write_bytes(pickle.dumps(walks))
+    data = imported()
+    assert [walk.participant for walk in data] == ["BMCLab::4", "BMCLab::5", "PD-GaM::004", "PD-GaM::5"]
+    assert {walk.split for walk in data} == {"train", "val", "test"}
+    (tmp_path / "BMCLab_6fold_participants.pkl").write_bytes(pickle.dumps({1: {"train": [4], "eval": [5]}}))
+    fold = imported(folds=tmp_path / "BMCLab_6fold_participants.pkl")
+    assert [(walk.participant, walk.split) for walk in fold] == [("BMCLab::4", "train"), ("BMCLab::5", "test")]
 
 
 def test_pd_gam_in_the_layout_of_the_release(imported, source):
@@ -134,12 +158,15 @@ def test_pd_gam_in_the_layout_of_the_release(imported, source):
     for split, names in ids.items():
         (root / f"{split}.txt").write_text("\n".join(names))
         for name in (*names, *(f"{name}_M" for name in names)):
-            np.save(root / "new_joint_vecs" / f"{name}.npy", TRUTH.features)
+            np.save(root / "new_joint_vecs" / f"{name}.npy", features_of(1 if split == "train" else 0.8))
     np.save(root / "Mean.npy", np.zeros(263))
+    np.save(root / "new_joint_vecs" / "012-14-000100_wid00_unlisted.npy", features_of(0.7))
+    shutil.copytree(root, source / "Mix_Match_DB")
     (notes / "train.csv").write_text("13-000661_007,300,0\n13-000662_007,280,2\n")
     (notes / "test.csv").write_text("14-000100_012,310,2\n")
     data = imported()
-    assert (data.fps, data.hip_order) == (25, "upstream")
+    assert (data.fps, data.hip_order, data.labels.mirror) == (25, "upstream", True)
+    assert prepare(source / "Mix_Match_DB", source.parent / "mixed").records == data.records
     assert [(walk.participant, walk.label, walk.split, walk.synthetic) for walk in data] == [
         ("007", "0", "train", False),
         ("007", "2", "train", False),
@@ -171,7 +198,7 @@ def test_normalised_features_are_refused(imported):
 def test_our_own_datasets_keep_what_they_know(straight, tmp_path):
     labels = LabelSet(classes={"calm": "an easy stroll", "limp": "a sore leg"}, mirror=True)
     real = Walk("real", to_features(straight), 30, "calm", "ann", scale=0.9)
-    walks = [real, replace(real, name="held", participant="bo", split="test")]
+    walks = [real, replace(real, name="held", features=TRUTH.features, participant="bo", split="test")]
     walks.append(Walk("made", real.features, 30, "limp", synthetic=True, notes={"alpha": 2}))
     before = write_dataset(tmp_path / "a", walks, labels, "simulated")
     after = prepare(before.root, tmp_path / "b")

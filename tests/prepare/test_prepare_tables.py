@@ -15,11 +15,16 @@ CLEAN = "walk,participant,label,split\na,007,0,train\nb,007,2,train\n003,ann,0,t
 FACTS = [("003", "ann", "0", "test"), ("a", "007", "0", "train"), ("b", "007", "2", "train"), ("d", "bo", "2", "val")]
 
 
+def retake(joints, seed):
+    """Another recording of the same movement."""
+    return joints + np.random.default_rng(seed).normal(0, 1e-3, joints.shape)
+
+
 @pytest.fixture
 def run(cli, source, straight, tmp_path):
     """Runs the command on four walks with a table."""
-    for name in ("a", "b", "003", "d"):
-        np.save(source / f"{name}.npy", straight[:40])
+    for seed, name in enumerate(("a", "b", "003", "d")):
+        np.save(source / f"{name}.npy", retake(straight[:40], seed))
 
     def prepare(table, *flags):
         (tmp_path / "table.csv").write_bytes(table if isinstance(table, bytes) else table.encode())
@@ -44,6 +49,9 @@ def facts(folder):
         CLEAN.replace(",2,", ",2.0,").replace("003", "3").replace("train", "Train").replace("val", "Validation"),
         CLEAN.replace("\na,", "\nA.npy,").replace("\nb,", "\nsource/b.npy,").replace("\nd,", "\nC:\\data\\d.c3d,"),
         CLEAN.replace("walk,participant,label,split", "File Name, Subject ID ,Score,SET"),
+        CLEAN.replace("walk,participant,label,split", "Video name,Participant No,MDS-UPDRS gait score,Train/Test"),
+        CLEAN.replace("walk,participant,label,split", "Trial No.,Subj #,Group,Used for"),
+        CLEAN.replace("walk,participant,label,split", "walk,Study patient code,label,Train / Val / Test"),
         CLEAN.replace(",", " , ").replace("\n", ",note\n") + "a,007,0.0,train\n",
         CLEAN.replace("b,007,2,train", '"b","007","2",'),
     ],
@@ -59,6 +67,8 @@ def test_tables_as_spreadsheets_save_them(run, tmp_path, table):
         (CLEAN + "ghost,cy,0,train\n", "missing from"),
         (CLEAN + "../../escape,cy,0,train\n", "'../../escape' (line 6)"),
         (CLEAN.replace("d,bo", "d,ANN"), "in both test (line 4) and val (line 5)"),
+        (CLEAN.replace("ann", "Zo\xeb").replace("bo", "Zoe\u0308"), "in both test (line 4) and val (line 5)"),
+        (CLEAN.replace("ann", "p01").replace("bo", "P1"), "one person?"),
         (CLEAN.replace("b,007", "b,7"), "one person?"),
         (CLEAN.replace("d,bo,2", "d,bo,3"), "no training walk has the class '3'"),
         (CLEAN.replace("d,bo,2", "d,bo,about 2"), "unknown label 'about 2'"),
@@ -77,6 +87,45 @@ def test_a_faulty_table_stops_with_its_cause(run, tmp_path, table, message):
     assert status == 1
     assert message in printed
     assert sorted(path.name for path in tmp_path.iterdir()) == ["source", "table.csv"]
+
+
+def test_every_column_that_is_ignored_is_named(run):
+    table = CLEAN.replace("\n", ",71,Italy,\n").replace("71,Italy", "Patient age,Origin", 1)
+    assert "the columns 'Patient age', 'Origin'\n" in run(table)[1]
+
+
+def test_scores_are_mirrored_only_if_a_label_set_says_so(run, cli, tmp_path):
+    assert "Labels: 0 < 2 (ordered); healthy class 0; not mirrored in training" in run(CLEAN)[1]
+    assert not load_dataset(tmp_path / "out").labels.mirror
+    table = "walk,label\na,0\nb,1\n003,2\nd,3\n"
+    (tmp_path / "all.csv").write_text(table)
+    (tmp_path / "sides.csv").write_text(table.replace("b,1", "b,2").replace("003,2", "003,1"))
+
+    def mirrors(out, source, *flags):
+        assert cli("prepare", tmp_path / source, "--fps", 30, "--out", tmp_path / out, *flags)[0] == 0
+        return load_dataset(tmp_path / out).labels.mirror
+
+    assert not mirrors("guessed", "source", "--labels", tmp_path / "all.csv")
+    assert mirrors("named", "source", "--labels", tmp_path / "all.csv", "--label-set", "updrs")
+    assert mirrors("again", "named")
+    assert not mirrors("relabelled", "named", "--labels", tmp_path / "sides.csv")
+
+
+def test_a_recording_in_training_and_test_is_refused_even_if_cut_and_moved(run, source):
+    walk = np.load(source / "a.npy")
+    np.save(source / "003.npy", 100 * walk[6:, :, [2, 0, 1]] + 50)
+    status, printed = run(CLEAN)
+    assert status == 1
+    assert "the recording 003 would be both trained and tested on: the training walk a has the same motion" in printed
+
+
+def test_copies_are_dealt_to_one_split(imported, source, straight):
+    for number in range(8):
+        np.save(source / f"walk{number}.npy", retake(straight[:45], number))
+        np.save(source / f"copy{number}.npy", retake(straight[:45], number)[number:])
+    data = imported(fps=30)
+    assert [data[f"walk{number}"].split for number in range(8)] == [data[f"copy{number}"].split for number in range(8)]
+    assert Counter(record.split for record in data.records) == {"train": 10, "val": 2, "test": 4}
 
 
 def test_a_label_set_refuses_other_labels_and_empty_classes(run):
@@ -134,7 +183,7 @@ def test_labels_from_folders_and_names(imported, source, straight):
     for label in ("normal", "stiff_leg"):
         (source / label).mkdir()
         for person in ("p1", "p2", "p3"):
-            np.save(source / label / f"{person}_take_1.npy", straight[:40])
+            np.save(source / label / f"{person}_take_1.npy", retake(straight[:40], list(person.encode())))
     data = imported(fps=30, labels_from="{label}/{participant}_*")
     assert Counter(walk.split for walk in data) == {"train": 2, "val": 2, "test": 2}
     assert (data["stiff_leg_p2_take_1"].label, data["stiff_leg_p2_take_1"].participant) == ("stiff_leg", "p2")
