@@ -35,7 +35,7 @@ COMMANDS = {
         Flag("--resample FPS", "convert to this rate", positive_float),
     ),
     "train": Command("Train all stages of a model on a dataset.", "train").takes(
-        Flag("--model NAME", MODELS),
+        Flag("--model NAME", f"{MODELS} (default: our recipe, unless the preset names a model)"),
         *(DATA, out("RUN", "the run folder; the same command resumes it"), *RECIPE, SEED),
         OneOf(flags.INIT, Flag("--tokenizer RUN", "use this run's tokenizer as it is", check=is_run)),
         Flag("--only PART", "train only tokenizer, mask or residual now", action="append", dest="parts"),
@@ -75,7 +75,7 @@ COMMANDS = {
     ),
     "ablate": Command("Train and score variants of a recipe. Run it again to continue.", "ablate").takes(
         Flag("ABLATION", "a name such as layers, a YAML file, or all", nargs="+", dest="ablations"),
-        Flag("--model NAME", "the model to vary"),
+        Flag("--model NAME", "the model to vary (default: the one that the ablation names)"),
         Flag("--healthy-data DATA", "extra healthy walks, for the ablation healthy_data", check=is_dataset),
         *(*flags.GRID, UMAP),
     ),

@@ -32,7 +32,7 @@ def _open(given: dict[str, Any]) -> tuple[Any, Callable[[Iterable[Any]], None]]:
 
     def write(walks: Iterable[Any]) -> None:
         if formats:
-            gg.export(walks, out, simulated=run.simulated, **formats)
+            gg.export(walks, out, simulated=run.simulated, labels=run.labels, **formats)
         else:
             written = gg.write_dataset(out, walks, run.labels, simulated=run.simulated)
             log.info("wrote %d synthetic walk%s to %s", len(written), "s" * (len(written) > 1), out)
