@@ -118,7 +118,12 @@ def _from_hub(read: Callable[[str], tuple[Any, Any]], name: str) -> tuple[Any, A
 def _read_encoder(transformers: Any, architecture: str, name: str) -> tuple[Any, Any]:
     """`transformers` makes up the weights and the vocabulary that it does not find, so both are checked."""
     kind = getattr(transformers, architecture)
-    model, report = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False)
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    # A whole CLIP states the size of its projection at the top. Its text config may lack it, or hold a default.
+    size = {"projection_dim": config.projection_dim} if config.model_type == "clip" else {}
+    model, report = kind.from_pretrained(
+        name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **size
+    )
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise GaitError(f"it has no weights for {missing[0]}")
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)

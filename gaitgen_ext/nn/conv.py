@@ -1,19 +1,13 @@
-"""Convolutional encoders and decoders on (batch, time, channels), built from matrix products.
-
-Between the layers, time is the outermost axis in memory. Only the strides show it.
-"""
+"""Convolutional encoders and decoders on (batch, time, channels)."""
 
 from typing import Annotated, Literal
 
-import torch
-import torch.nn.functional as F
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from gaitgen_ext.core.settings import Settings
-from gaitgen_ext.nn.dropout import Dropout
-from gaitgen_ext.nn.hardware import to_autocast_dtype
-from gaitgen_ext.nn.taps import ShiftedProducts, find_taps
+from gaitgen_ext.nn.fast.convolution import Conv, UpsamplingConv
+from gaitgen_ext.nn.fast.dropout import Dropout
 
 FRAMES_PER_TOKEN = 4
 
@@ -25,36 +19,6 @@ class ConvConfig(Settings):
     dilations: tuple[Annotated[int, Field(gt=0, le=1024)], ...] = (9, 3, 1)
     """One residual block each, in every stack."""
     dropout: float = Field(default=0.2, ge=0, lt=1)
-
-
-class Conv(nn.Linear):
-    """A zero-padded convolution over time that divides the length by `stride`. The weight is (out, taps * in)."""
-
-    def __init__(self, inputs: int, outputs: int, taps: int = 3, stride: int = 1, dilation: int = 1) -> None:
-        super().__init__(taps * inputs, outputs)
-        self.taps, self.stride, self.dilation = taps, stride, dilation
-
-    def forward(self, x: Tensor) -> Tensor:
-        batch, steps = len(x), x.shape[1] // self.stride
-        # A stride is a wider step: its frames lie side by side, as their taps do in the weight.
-        rows = to_autocast_dtype(x.reshape(batch, steps, -1).transpose(0, 1).reshape(steps * batch, -1))
-        if self.taps == self.stride:
-            rows = super().forward(rows)
-        else:
-            taps = find_taps(steps, batch, rows.shape[1], self.in_features, self.dilation)
-            rows = ShiftedProducts.apply(rows, self.weight, self.bias, taps)
-        return rows.view(steps, batch, -1).transpose(0, 1)
-
-
-class UpsamplingConv(Conv):
-    """Nearest upsampling by 2 and then a convolution, with each tap applied once to the short sequence."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        x, (before, own, after) = x.transpose(0, 1).contiguous(), self.weight.chunk(3, dim=1)
-        left, centre, right = F.linear(x, before), F.linear(x, own, self.bias), F.linear(x, after)
-        even = F.pad(left, (0, 0, 0, 0, 1, -1)) + centre + right
-        odd = left + centre + F.pad(right, (0, 0, 0, 0, -1, 1))
-        return torch.stack([even, odd], dim=1).flatten(0, 1).transpose(0, 1)
 
 
 class _Unfold(nn.Module):

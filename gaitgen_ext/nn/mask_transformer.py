@@ -9,13 +9,13 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from gaitgen_ext.nn.conditioners import Conditioner
+from gaitgen_ext.nn.fast.int8 import in_int8
+from gaitgen_ext.nn.fast.kv_cache import CachedDecoding, KVCache
+from gaitgen_ext.nn.fast.linear import PackedLinear
+from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.hardware import processes, put
-from gaitgen_ext.nn.int8 import in_int8
-from gaitgen_ext.nn.linear import PackedLinear
-from gaitgen_ext.nn.memory import Memory
-from gaitgen_ext.nn.packing import Packing
-from gaitgen_ext.nn.sampling import SamplerConfig, draw
-from gaitgen_ext.nn.token_model import Head, TokenBatch, TokenModel, TokenModelConfig, guide
+from gaitgen_ext.nn.sampling import MaskedDecoding, SamplerConfig
+from gaitgen_ext.nn.token_model import OutputMLP, TokenBatch, TokenModel, TokenModelConfig, guide
 from gaitgen_ext.nn.vocabulary import SEPARATOR, Sequences, Vocabulary
 
 
@@ -50,7 +50,7 @@ class MaskTransformer(TokenModel):
     def __init__(self, config: MaskConfig, vocabulary: Vocabulary, code_dim: int, conditioner: Conditioner) -> None:
         super().__init__(config, vocabulary, 1, code_dim, conditioner)
         self.heads = nn.ModuleList(
-            Head(config.width, size) if config.head == "mlp" else PackedLinear(config.width, size, False)
+            OutputMLP(config.width, size) if config.head == "mlp" else PackedLinear(config.width, size, False)
             for size in vocabulary.sizes.values()
         )
         self.initialise()
@@ -63,10 +63,10 @@ class MaskTransformer(TokenModel):
         rows: Tensor,
         stream: Tensor,
         scale: float,
-        memory: Memory | None = None,
+        cache: KVCache | None = None,
     ) -> Tensor:
         """Guided logits at `rows`, each over the codes of its `stream` and padded with minus infinity."""
-        hidden = self.guided(F.embedding(ids, self.tables()[0]), packing, labels, rows, scale, memory=memory)
+        hidden = self.guided(F.embedding(ids, self.tables()[0]), packing, labels, rows, scale, cache=cache)
         widest = max(self.vocabulary.sizes.values())
         logits = hidden.new_empty(len(rows), widest, dtype=torch.float32)
         for index, head in enumerate(self.heads):
@@ -79,7 +79,7 @@ class MaskTransformer(TokenModel):
     def losses(self, batch: TokenBatch) -> dict[str, Tensor]:
         """The mean cross-entropy of each stream."""
         inputs, weights = self.corrupt(batch.sequences, Noise(batch.sequences, self.vocabulary, batch.rng))
-        packing, labels, own = self.own_share(batch)
+        packing, labels, own = self.own_part(batch)
         ids, stream, weights = batch.sequences.ids[own, 0], batch.sequences.stream[own], weights[own] * processes()
         scored = [np.flatnonzero((stream == index) & (weights > 0)) for index in range(len(self.heads))]
         x = F.embedding(put(inputs[own], self.device), self.tables()[0])
@@ -105,49 +105,9 @@ class MaskTransformer(TokenModel):
 
     def sample(self, sequences: Sequences, labels: Tensor, uniform: Tensor, sampler: SamplerConfig) -> Tensor:
         """Fill in the masked ids of the first layer. `uniform` is (steps, 2, rows)."""
-        packing, free = Packing(sequences.lengths, self.device), sequences.ids[:, 0] == self.vocabulary.mask
-        ids, stream = put(sequences.ids[:, 0].copy(), self.device), put(sequences.stream, self.device)
-        first = put(self.vocabulary.offsets[sequences.stream], self.device)
-        confidence = put(np.where(free, 0, np.inf).astype(np.float32), self.device)
-        schedule = np.pad(sampler.masked(np.bincount(packing.owner, free)), ((0, 1), (0, 0)))
-        memory = None if sampler.refresh_at is None else Memory()
-        # Walks of one label and length start alike, so one pass serves them all until the first draw.
-        starts = sequences.ids[:, 0].reshape(len(labels), -1) if packing.even else None
-        alike = starts is not None and (starts == starts[0]).all() and (labels == labels[0]).all()
-        copies, distinct = (len(labels), Packing(sequences.lengths[:1], self.device)) if alike else (1, packing)
-        for step, (chance, order) in enumerate(uniform):
-            # A step that does not refresh runs the tokens that it settles and those that the step before settled.
-            refresh = sampler.refreshes(step)
-            low, high = (0 * schedule[step], schedule[step]) if refresh else (schedule[step + 1], schedule[step - 1])
-            # If it settles none and the next step refreshes, nothing of it is kept.
-            settles = (schedule[step] > schedule[step + 1]).any()
-            if (low == high).all() or (not settles and sampler.refreshes(step + 1)):
-                continue
-            ranked = packing.pad(confidence, np.inf).argsort(dim=1, stable=True)
-            masked = _between(ranked, packing, 0 * low, schedule[step])
-            rows = masked if refresh else _between(ranked, packing, low, high)
-            ids.index_fill_(0, masked, self.vocabulary.mask)
-            own = rows[: len(rows) // copies]
-            inputs = ids[: len(distinct.owner)], distinct, labels[: len(distinct.lengths)], own, stream[own]
-            if memory:
-                memory.counts = None if refresh else high - low
-            with in_int8(self.trunk, sampler.int8):
-                logits = self.logits(*inputs, sampler.guidance_at(step), memory).expand(copies, -1, -1).flatten(0, 1)
-            if memory and copies > 1:
-                memory.repeat(copies)
-            copies, distinct = 1, packing
-            drawn = draw(logits / sampler.temperature, chance[rows], sampler.top_k)
-            ids[rows] = torch.where(ids[rows] == self.vocabulary.mask, drawn + first[rows], ids[rows])
-            if refresh:
-                gumbel = -torch.log(-torch.log(order[rows].clamp(min=1e-20)))
-                confidence.fill_(np.inf)
-                confidence[rows] = sampler.order_noise * gumbel - F.cross_entropy(logits, drawn, reduction="none")
-        return ids
-
-
-def _between(ranked: Tensor, packing: Packing, low: np.ndarray, high: np.ndarray) -> Tensor:
-    """The rows whose ranks in each walk are `low` up to `high`. The host knows these, so no GPU is waited for."""
-    ranks = np.arange(packing.longest)
-    walk, place = np.nonzero((low[:, None] <= ranks) & (ranks < high[:, None]))
-    places = ranked.flatten()[put(walk * packing.longest + place, packing.device)]
-    return places + put(packing.starts[walk], packing.device)
+        kind = MaskedDecoding if sampler.refresh_at is None else CachedDecoding
+        decoding = kind(self.logits, self.vocabulary, sequences, labels, sampler)
+        with in_int8(self.trunk, sampler.int8):
+            for step, (token_noise, order_noise) in enumerate(uniform):
+                decoding.step(step, token_noise, order_noise)
+        return decoding.ids

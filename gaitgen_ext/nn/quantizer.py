@@ -18,7 +18,7 @@ class QuantizerConfig(Settings):
     code_temperature: NonNegativeFloat = 0.5
     """Of the random choice of code in training. At 0 the nearest code is taken, as it always is afterwards."""
     layer_dropout: float = Field(default=0.2, ge=0, le=1)
-    """The share of batches that keep only the first few layers."""
+    """The fraction of batches that keep only the first few layers."""
     code_decay: float = Field(default=0.99, gt=0, lt=1)
     dead_below: NonNegativeFloat = 1.0
     """A code that is chosen less often than this per batch is replaced by a vector from the batch."""

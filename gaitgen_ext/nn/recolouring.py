@@ -10,7 +10,7 @@ from gaitgen_ext.nn.hardware import gather_across
 from gaitgen_ext.nn.modulation import CLASS_MOMENT_RATE
 
 _RIDGE = 0.01
-"""The share of the mean variance that every direction is given, so that none is stretched without bound."""
+"""The fraction of the mean variance that every direction is given, so that none is stretched without bound."""
 
 
 def transport(source: Tensor, targets: Tensor) -> Tensor:
@@ -46,10 +46,10 @@ class ClassRecolouring(nn.Module):
         with torch.autocast(x.device.type, enabled=False):
             counts, mean = labels.sum(dim=0), x.mean(dim=1, keepdim=True)
             self.seen.lerp_(counts, CLASS_MOMENT_RATE * (counts > 0))
-            shares, rates = labels / counts.clamp(min=1), CLASS_MOMENT_RATE * counts / self.seen
-            self.means.lerp_(shares.T @ mean[:, 0], rates[:, None])
+            weights, rates = labels / counts.clamp(min=1), CLASS_MOMENT_RATE * counts / self.seen
+            self.means.lerp_(weights.T @ mean[:, 0], rates[:, None])
             own = (x - mean).mT @ (x - mean) / x.shape[1]
-            self.covariances.lerp_(torch.tensordot(shares.T, own, 1), rates[:, None, None])
+            self.covariances.lerp_(torch.tensordot(weights.T, own, 1), rates[:, None, None])
             ridge = (_RIDGE * self.covariances.diagonal(dim1=1, dim2=2).mean()).clamp(min=1e-8)
             widened = (self.covariances + ridge * self._identity()).double()
             self.maps.copy_(transport(torch.tensordot(self.neutral.double(), widened, 1), widened))

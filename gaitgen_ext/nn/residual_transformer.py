@@ -8,12 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gaitgen_ext.nn.conditioners import Conditioner
+from gaitgen_ext.nn.fast.int8 import in_int8
+from gaitgen_ext.nn.fast.linear import linear
+from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.hardware import processes, put
-from gaitgen_ext.nn.int8 import in_int8
-from gaitgen_ext.nn.linear import linear
-from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
-from gaitgen_ext.nn.token_model import Head, TokenBatch, TokenModel, TokenModelConfig, guide
+from gaitgen_ext.nn.token_model import OutputMLP, TokenBatch, TokenModel, TokenModelConfig, guide
 from gaitgen_ext.nn.vocabulary import SEPARATOR, Sequences, Vocabulary
 
 
@@ -24,7 +24,7 @@ class ResidualTransformer(TokenModel):
         super().__init__(config, vocabulary, layers, code_dim, conditioner)
         self.layers = layers
         self.layer = nn.Linear(layers, config.width)
-        self.head = Head(config.width, code_dim)
+        self.head = OutputMLP(config.width, code_dim)
         # A dot product with a frozen code cannot say that the code is rare, so those get a bias.
         self.bias = nn.Parameter(torch.zeros(layers, len(vocabulary)), requires_grad=config.frozen_codes)
         self.initialise()
@@ -53,7 +53,7 @@ class ResidualTransformer(TokenModel):
         """The mean cross-entropy of one layer per walk, the early layers more often."""
         u = batch.rng.random(len(batch.labels))[batch.share]
         layer = 1 + np.round((self.layers - 2) * (1 - np.cos(np.pi / 2 * u))).astype(np.int64)
-        packing, labels, own = self.own_share(batch)
+        packing, labels, own = self.own_part(batch)
         ids, stream, target = batch.sequences.ids[own], batch.sequences.stream[own], layer[packing.owner]
         earlier = np.arange(self.layers) < target[:, None]
         slots = (ids + np.arange(self.layers) * len(self.vocabulary))[earlier]

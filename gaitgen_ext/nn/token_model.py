@@ -10,10 +10,10 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from gaitgen_ext.nn.conditioners import Conditioner
+from gaitgen_ext.nn.fast.kv_cache import KVCache
+from gaitgen_ext.nn.fast.linear import PackedLinear
+from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.hardware import put
-from gaitgen_ext.nn.linear import PackedLinear
-from gaitgen_ext.nn.memory import Memory
-from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.trunk import Trunk, TrunkConfig
 from gaitgen_ext.nn.vocabulary import Sequences, Vocabulary
 
@@ -35,7 +35,9 @@ class TokenBatch:
     rng: np.random.Generator
 
 
-class Head(nn.Sequential):
+class OutputMLP(nn.Sequential):
+    """MoMask's two layers between the transformer and its logits."""
+
     def __init__(self, width: int, outputs: int) -> None:
         norm = nn.LayerNorm(width, eps=1e-12)
         super().__init__(PackedLinear(width, width), nn.GELU(), norm, PackedLinear(width, outputs))
@@ -85,12 +87,12 @@ class TokenModel(nn.Module):
         labels: Tensor,
         rows: Tensor,
         extra: Tensor | None = None,
-        memory: Memory | None = None,
+        cache: KVCache | None = None,
     ) -> Tensor:
         """The trunk's outputs at `rows`. Each sequence is led by its condition, and by its row of `extra`."""
         prefix = [self.condition(self.conditioner(labels)), *([] if extra is None else [extra])]
         words = self.words and torch.einsum("bk,kwc->bwc", labels, self.words(self.conditioner.vectors[:, 1:]))
-        return self.trunk(x, packing, torch.stack(prefix, dim=1), rows, words, memory)
+        return self.trunk(x, packing, torch.stack(prefix, dim=1), rows, words, cache)
 
     def guided(
         self,
@@ -100,16 +102,16 @@ class TokenModel(nn.Module):
         rows: Tensor,
         scale: float,
         extra: Tensor | None = None,
-        memory: Memory | None = None,
+        cache: KVCache | None = None,
     ) -> Tensor:
         """`hidden` as (passes, rows, width): with the label and, in the same batch unless `scale` is 1, without it."""
         if scale == 1:
-            return self.hidden(x, packing, labels, rows, extra, memory)[None]
+            return self.hidden(x, packing, labels, rows, extra, cache)[None]
         labels, rows = torch.cat([labels, torch.zeros_like(labels)]), torch.cat([rows, rows + len(x)])
         extra = None if extra is None else extra.repeat(2, 1)
-        return self.hidden(x.repeat(2, 1), packing.doubled, labels, rows, extra, memory).unflatten(0, (2, -1))
+        return self.hidden(x.repeat(2, 1), packing.doubled, labels, rows, extra, cache).unflatten(0, (2, -1))
 
-    def own_share(self, batch: TokenBatch) -> tuple[Packing, Tensor, slice]:
+    def own_part(self, batch: TokenBatch) -> tuple[Packing, Tensor, slice]:
         """This process's packing, its labels after condition dropout, and its rows of the whole batch."""
         lengths = batch.sequences.lengths
         kept = batch.rng.random(len(lengths)) >= self.config.condition_dropout * self.training

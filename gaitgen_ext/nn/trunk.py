@@ -8,13 +8,13 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from gaitgen_ext.core.settings import Settings
-from gaitgen_ext.nn.attention import attend, self_attention
-from gaitgen_ext.nn.dropout import Dropout
+from gaitgen_ext.nn.fast.attention import attend, self_attention
+from gaitgen_ext.nn.fast.dropout import Dropout
+from gaitgen_ext.nn.fast.int8 import Linear
+from gaitgen_ext.nn.fast.kv_cache import KVCache
+from gaitgen_ext.nn.fast.linear import PackedLinear
+from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.hardware import to_autocast_dtype
-from gaitgen_ext.nn.int8 import Linear
-from gaitgen_ext.nn.linear import PackedLinear
-from gaitgen_ext.nn.memory import Memory
-from gaitgen_ext.nn.packing import Packing
 
 
 class TrunkConfig(Settings):
@@ -63,11 +63,11 @@ class Block(nn.Module):
         packing: Packing,
         context: Tensor | None,
         rows: Tensor | None = None,
-        memory: Memory | None = None,
+        cache: KVCache | None = None,
     ) -> Tensor:
         """`context` is what `attend` needs beside the sequence. Given `rows`, only those are finished and returned."""
         pre = self.config.norm == "pre"
-        mixed = self.attend(self.norm1(x) if pre else x, packing, context, memory)
+        mixed = self.attend(self.norm1(x) if pre else x, packing, context, cache)
         if rows is not None:
             x, mixed = x.index_select(0, rows), mixed.index_select(0, rows)
         x = self.dropout(self.out(mixed), onto=x)
@@ -75,15 +75,15 @@ class Block(nn.Module):
         x = self.dropout(self.linear2(self.dropout(F.gelu(self.linear1(self.norm2(x) if pre else x)))), onto=x)
         return x if pre else self.norm2(x)
 
-    def attend(self, x: Tensor, packing: Packing, context: Tensor | None, memory: Memory | None) -> Tensor:
+    def attend(self, x: Tensor, packing: Packing, context: Tensor | None, cache: KVCache | None) -> Tensor:
         """Self-attention. `context` holds the rotary turns, if any."""
         qkv = to_autocast_dtype(self.qkv(x)).unflatten(1, (3, self.config.heads, -1))
         arguments = qkv if context is None else _rotate(qkv, context), packing, self.attention_dropout
-        return memory.attention(self, *arguments) if memory else self_attention(*arguments)
+        return cache.attention(self, *arguments) if cache else self_attention(*arguments)
 
 
 class CrossBlock(Block):
-    def attend(self, x: Tensor, packing: Packing, context: Tensor | None, memory: Memory | None) -> Tensor:
+    def attend(self, x: Tensor, packing: Packing, context: Tensor | None, cache: KVCache | None) -> Tensor:
         """Attention to `context`, the prompt's words (sequences, words, width)."""
         assert context is not None
         sources = (packing.pad(x), context, context)
@@ -109,7 +109,7 @@ class Trunk(nn.Module):
         prefix: Tensor,
         rows: Tensor,
         words: Tensor | None = None,
-        memory: Memory | None = None,
+        cache: KVCache | None = None,
     ) -> Tensor:
         """The outputs at `rows` of packed inputs, each sequence led by its `prefix` (sequences, n, width)."""
         x = self.dropout(self._place(self.project(x), packing))
@@ -120,10 +120,10 @@ class Trunk(nn.Module):
             x = self._place(x, packing)
         turns = self._turns(packing) if self.config.positions == "rotary" else None
         rows = places[rows]
-        if alone := memory and memory.begin(packing, rows):
+        if alone := cache and cache.begin(packing, rows):
             x, turns = x[rows], None if turns is None else turns[rows]
         for block in self.blocks:
-            x = block(x, packing, turns, rows if block is self.blocks[-1] and not alone else None, memory)
+            x = block(x, packing, turns, rows if block is self.blocks[-1] and not alone else None, cache)
         return self.norm(x)
 
     def _place(self, x: Tensor, packing: Packing) -> Tensor:

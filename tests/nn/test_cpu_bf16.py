@@ -5,10 +5,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from gaitgen_ext.nn.attention import self_attention
-from gaitgen_ext.nn.dropout import Dropout
-from gaitgen_ext.nn.linear import PackedLinear
-from gaitgen_ext.nn.packing import Packing
+from gaitgen_ext.nn.fast.attention import self_attention
+from gaitgen_ext.nn.fast.dropout import Dropout
+from gaitgen_ext.nn.fast.linear import PackedLinear
+from gaitgen_ext.nn.fast.packing import Packing
 
 
 @pytest.mark.parametrize("rows", [0, 1, 63, 64, 65])

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from gaitgen_ext.nn.dropout import Dropout
+from gaitgen_ext.nn.fast.dropout import Dropout
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5])

@@ -4,11 +4,11 @@ import torch
 
 from gaitgen_ext.models.mmm import MmmTransformer
 from gaitgen_ext.nn.conditioners import ConditionerConfig, TableConditioner
+from gaitgen_ext.nn.fast.int8 import has_int8
+from gaitgen_ext.nn.fast.kv_cache import KVCache
+from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.hardware import put
-from gaitgen_ext.nn.int8 import has_int8
 from gaitgen_ext.nn.mask_transformer import MaskConfig, MaskTransformer, Noise
-from gaitgen_ext.nn.memory import Memory
-from gaitgen_ext.nn.packing import Packing
 from gaitgen_ext.nn.residual_transformer import ResidualTransformer
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
 from gaitgen_ext.nn.token_model import TokenBatch, TokenModelConfig
@@ -114,14 +114,14 @@ def test_the_sampler_is_the_naive_loop(device, lengths, classes, free, options):
 @pytest.mark.parametrize("scale", [1, 3])
 @torch.no_grad()
 def test_a_few_rows_alone_get_the_logits_of_a_whole_pass(device, changes, scale):
-    model, sequences, memory = build(device, layers=3, **changes), walks([3, 9, 5], free=0.5), Memory()
+    model, sequences, cache = build(device, layers=3, **changes), walks([3, 9, 5], free=0.5), KVCache()
     ids, stream = put(sequences.ids[:, 0], device), put(sequences.stream, device)
     given = ids, Packing(sequences.lengths, device), torch.eye(3, device=device)
     few = torch.tensor([5, 1, 26, 36, 30], device=device)
     wanted = model.logits(*given, few, stream[few], scale)
-    model.logits(*given, few[:1], stream[few[:1]], 3, memory)
-    memory.counts = np.array([2, 0, 3])
-    torch.testing.assert_close(model.logits(*given, few, stream[few], scale, memory), wanted, atol=1e-3, rtol=1e-3)
+    model.logits(*given, few[:1], stream[few[:1]], 3, cache)
+    cache.counts = np.array([2, 0, 3])
+    torch.testing.assert_close(model.logits(*given, few, stream[few], scale, cache), wanted, atol=1e-3, rtol=1e-3)
 
 
 @torch.no_grad()

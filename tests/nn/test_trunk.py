@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.func import functional_call
 
-from gaitgen_ext.nn.attention import self_attention
-from gaitgen_ext.nn.dropout import Dropout
-from gaitgen_ext.nn.int8 import Linear, has_int8, in_int8
-from gaitgen_ext.nn.packing import Packing
+from gaitgen_ext.nn.fast.attention import self_attention
+from gaitgen_ext.nn.fast.dropout import Dropout
+from gaitgen_ext.nn.fast.int8 import Linear, has_int8, in_int8
+from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.trunk import Block, Trunk, TrunkConfig
 
 CPU = torch.device("cpu")

@@ -59,6 +59,17 @@ def test_clips_vectors_are_stored_so_that_a_run_needs_no_encoder(clip, cli, comm
     assert run.generate(2)[0].joints.shape == (100, 22, 3)
 
 
+@pytest.mark.parametrize("stated", [{}, {"projection_dim": 512}], ids=["omitted", "left at its default"])
+def test_the_projections_size_is_the_whole_models(stated, clip):
+    wanted = conditioners.ClipConditioner.embed(["a", "b"], str(clip))
+    config = json.loads((clip / "config.json").read_text())
+    del config["text_config"]["projection_dim"]
+    config["text_config"] |= stated
+    (clip / "config.json").write_text(json.dumps(config))
+    conditioners._load_encoder.cache_clear()
+    assert wanted.shape[2] == 12 and torch.equal(conditioners.ClipConditioner.embed(["a", "b"], str(clip)), wanted)
+
+
 @pytest.mark.parametrize("lacking", ["weights", "tokenizer"])
 def test_half_an_encoder_is_refused_rather_than_made_up(lacking, clip, refused, command, tmp_path):
     from safetensors.torch import save_file

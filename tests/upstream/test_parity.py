@@ -17,7 +17,7 @@ import gaitgen_ext as gg
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.models.base import Step
 from gaitgen_ext.nn.conditioners import ClipConditioner
-from gaitgen_ext.nn.packing import Packing
+from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.vocabulary import FREE, SEPARATOR
 
 SIZES = os.environ.get("GAITGEN_PARITY_SIZES", "small")

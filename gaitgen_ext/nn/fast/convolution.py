@@ -1,4 +1,4 @@
-"""A convolution over time as one matrix product per shift.
+"""`nn.Conv1d` on (batch, time, channels), as one matrix product per shift.
 
 With time as the outermost axis in memory, a shifted sequence is a slice of the same matrix. So nothing is padded or
 unfolded, and no product is spent on the zeros beyond a sequence's ends.
@@ -7,7 +7,10 @@ unfolded, and no product is spent on the zeros beyond a sequence's ends.
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gaitgen_ext.nn.hardware import to_autocast_dtype
 
 
 class Tap(NamedTuple):
@@ -60,3 +63,33 @@ class ShiftedProducts(torch.autograd.Function):
         if ctx.needs_input_grad[2]:
             by_bias = grad.sum(dim=0)
         return by_x, by_weight, by_bias, None
+
+
+class Conv(nn.Linear):
+    """A zero-padded convolution over time that divides the length by `stride`. The weight is (out, taps * in)."""
+
+    def __init__(self, inputs: int, outputs: int, taps: int = 3, stride: int = 1, dilation: int = 1) -> None:
+        super().__init__(taps * inputs, outputs)
+        self.taps, self.stride, self.dilation = taps, stride, dilation
+
+    def forward(self, x: Tensor) -> Tensor:
+        batch, steps = len(x), x.shape[1] // self.stride
+        # A stride is a wider step: its frames lie side by side, as their taps do in the weight.
+        rows = to_autocast_dtype(x.reshape(batch, steps, -1).transpose(0, 1).reshape(steps * batch, -1))
+        if self.taps == self.stride:
+            rows = super().forward(rows)
+        else:
+            taps = find_taps(steps, batch, rows.shape[1], self.in_features, self.dilation)
+            rows = ShiftedProducts.apply(rows, self.weight, self.bias, taps)
+        return rows.view(steps, batch, -1).transpose(0, 1)
+
+
+class UpsamplingConv(Conv):
+    """Nearest upsampling by 2 and then a convolution, with each tap applied once to the short sequence."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        x, (before, own, after) = x.transpose(0, 1).contiguous(), self.weight.chunk(3, dim=1)
+        left, centre, right = F.linear(x, before), F.linear(x, own, self.bias), F.linear(x, after)
+        even = F.pad(left, (0, 0, 0, 0, 1, -1)) + centre + right
+        odd = left + centre + F.pad(right, (0, 0, 0, 0, -1, 1))
+        return torch.stack([even, odd], dim=1).flatten(0, 1).transpose(0, 1)

@@ -1,27 +1,12 @@
 """Attention within packed sequences."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gaitgen_ext.nn.dropout import Dropout
+from gaitgen_ext.nn.fast.dropout import Dropout
+from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.hardware import in_cpu_bf16
-from gaitgen_ext.nn.packing import Packing
-
-
-class _Padded(torch.autograd.Function):
-    """Rows gathered into slots. A slot that only fills in has no gradient, so the way back is a gather too."""
-
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, sources: Tensor, slots: Tensor) -> Tensor:
-        ctx.slots = slots
-        return rows.index_select(0, sources)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        return grad.index_select(0, ctx.slots), None, None
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: Dropout) -> Tensor:
@@ -42,7 +27,7 @@ def self_attention(qkv: Tensor, packing: Packing, dropout: Dropout) -> Tensor:
         query, key, value = packing.pad(qkv).unbind(2)
         return packing.unpad(attend(query, key, value, None, dropout))
     sources, masks, slots = packing.buckets
-    padded, mixed = _Padded.apply(qkv, sources, slots), []
+    padded, mixed = qkv.index_select(0, sources), []
     parts = padded.split([mask.numel() for mask in masks]) if len(masks) > 1 else [padded]
     for part, mask in zip(parts, masks, strict=True):
         query, key, value = part.unflatten(0, (len(mask), -1)).unbind(2)

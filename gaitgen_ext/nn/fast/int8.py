@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from gaitgen_ext.nn.linear import PackedLinear
+from gaitgen_ext.nn.fast.linear import PackedLinear
 
 _ZERO = 128
 # Adding this to a float rounds it and leaves the integer in its lowest byte, several times faster than a cast.
