@@ -4,13 +4,13 @@
 spine:
   - {T10: 0.65, STRN: 0.35}
 joints:
-  pelvis: {LASI|LFWT: 0.25, RASI|RFWT: 0.25, LPSI|LBWT|SACR: 0.25, RPSI|RBWT|SACR: 0.25}
+  pelvis: {LASI|LFWT: 0.25, RASI|RFWT: 0.25, LPSI|LBWT|SACR|VSAC: 0.25, RPSI|RBWT|SACR|VSAC: 0.25}
   neck: {C7: 0.6, CLAV: 0.4}
   head:
     - {LFHD: 0.25, RFHD: 0.25, LBHD: 0.25, RBHD: 0.25}
   shoulder:
     - (side)SJC|(side)CLO
-    - {(side)SHO: 0.91, (side)ASI|(side)FWT: 0.04, (side)PSI|(side)BWT|SACR: 0.05}
+    - {(side)SHO: 0.91, (side)ASI|(side)FWT: 0.04, (side)PSI|(side)BWT|SACR|VSAC: 0.05}
   elbow:
     - (side)EJC|(side)HUO
     - {(side)ELB: 0.5, (side)MEP|(side)ELM: 0.5}
@@ -24,7 +24,7 @@ joints:
     - hip_centre:
         front: (side)ASI|(side)FWT
         opposite: (other)ASI|(other)FWT
-        back: [LPSI|LBWT|SACR, RPSI|RBWT|SACR]
+        back: [LPSI|LBWT|SACR|VSAC, RPSI|RBWT|SACR|VSAC]
         knee: (side)KNE
   knee:
     - (side)KJC|(side)FEO

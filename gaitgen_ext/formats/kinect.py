@@ -30,7 +30,7 @@ def read(path: Path) -> Iterator[Recording]:
     limits.check(slots[-1] + 1, limits.FRAMES, "frames")
     points = np.full((slots[-1] + 1, _JOINTS, 3), np.nan)
     points[slots] = rows[:, 1:].reshape(-1, _JOINTS, 4)[..., 1:]
-    yield Recording(points, fps=fps)
+    yield Recording(points, fps=fps, usual_fps=_FPS)
 
 
 def _row(line: str) -> np.ndarray:
@@ -59,15 +59,18 @@ def _is_frame(row: np.ndarray) -> bool:
     return np.array_equal(row[1::4], np.arange(_JOINTS))
 
 
-def _clock(times: np.ndarray) -> tuple[np.ndarray, float]:
-    """The frame number of each row, and the rate. Rows arrive late or early, but a dropped frame is a lasting delay."""
+def _clock(times: np.ndarray) -> tuple[np.ndarray, float | None]:
+    """The frame number of each row, and the rate if the times show it.
+
+    Rows arrive late or early, but a dropped frame is a lasting delay.
+    """
     steps = np.diff(times)
     ticking = np.isfinite(steps) & (steps > 0)
     if not ticking.any():
-        return np.arange(len(times)), _FPS
+        return np.arange(len(times)), None
     usual = float(np.median(steps[ticking]))
     tick = usual / 1000 if usual > 5 else usual  # milliseconds
-    if tick >= 1:  # a frame counter
+    if counter := tick >= 1:  # a frame counter
         tick = 1 / _FPS
     if not 1 <= 1 / tick <= 240:
         raise GaitError(f"its times advance by {usual:g} a row, which is neither seconds nor milliseconds")
@@ -75,7 +78,7 @@ def _clock(times: np.ndarray) -> tuple[np.ndarray, float]:
     # The clock may wrap, and a pause of over a second splits the walk whatever its length.
     frames = np.where(ticking, np.minimum(steps / usual * tick, 1) * fps, steps != 0)
     delay = np.minimum.accumulate(np.cumsum(np.append(0, frames - 1))[::-1])[::-1]
-    return np.arange(len(times)) + np.round(delay - delay[0]).astype(int), fps
+    return np.arange(len(times)) + np.round(delay - delay[0]).astype(int), None if counter else fps
 
 
 READER = Reader((".csv", ".tsv", ".txt"), read)

@@ -23,6 +23,9 @@ class SmplMotion:
     """(frames, 22, 3), axis-angle. A frame that was not tracked is NaN."""
     trans: np.ndarray
     betas: np.ndarray | None = None
+    gender: str = "neutral"
+    model: str = "SMPL"
+    """With `gender`, the body model that `betas` belong to: SMPL, SMPL-H or SMPL-X."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -39,6 +40,7 @@ OFFSETS[["right" in name for name in NAMES], 0] *= -1
 
 _MODEL_KEYS = ("v_template", "shapedirs", "posedirs", "J_regressor", "kintree_table", "weights", "f")
 _SMPL_JOINTS = 24
+_GENDERS = {"neutral": "neutral", "male": "male", "m": "male", "female": "female", "f": "female"}
 
 
 def forward_kinematics(pose: np.ndarray, trans: np.ndarray, offsets: np.ndarray = OFFSETS) -> np.ndarray:
@@ -54,7 +56,10 @@ def forward_kinematics(pose: np.ndarray, trans: np.ndarray, offsets: np.ndarray 
 
 
 def load_body_model(path: PathLike) -> Any:
-    """The `smplx.SMPL` layer of a model file, .npz or .pkl. Neither chumpy nor any code in the file is run."""
+    """The `smplx.SMPL` layer of a model file, .npz or .pkl. Neither chumpy nor any code in the file is run.
+
+    Only the file's name tells its gender, as in SMPL_FEMALE.pkl, basicmodel_m_lbs_10.pkl or male/model.npz.
+    """
     smplx = require("smplx", "smpl")
     path = Path(path)
     with reading(path), open_content(path, inert=("chumpy", "scipy.sparse")) as content:
@@ -66,7 +71,13 @@ def load_body_model(path: PathLike) -> Any:
         # smplx prints a warning for the usual 10 shape coefficients, and picks extra joints from a 6,890-vertex mesh.
         with contextlib.redirect_stdout(io.StringIO()):
             no_extras = dict.fromkeys(smplx.vertex_ids.vertex_ids["smplh"], 0)
-            return smplx.SMPL(str(path), data_struct=arrays, vertex_ids=no_extras).requires_grad_(False)
+            model = smplx.SMPL(str(path), data_struct=arrays, vertex_ids=no_extras, gender=_gender(path))
+    return model.requires_grad_(False)
+
+
+def _gender(path: Path) -> str:
+    words = [*re.findall("[a-z]+", path.stem.lower()), path.absolute().parent.name.lower()]
+    return next((_GENDERS[word] for word in words if word in _GENDERS), "neutral")
 
 
 def model_offsets(model: Any, betas: np.ndarray | None = None) -> np.ndarray:

@@ -42,7 +42,8 @@ def recording(content: Mapping[str, Any]) -> Recording:
     keys = next((keys for keys in _POSES if all(key in content for key in keys)), None)
     if keys is None:
         raise GaitError("it has no pose")
-    pose = np.concatenate([_axis_angles(numbers(content[key], key)) for key in keys], axis=1)[:, : len(NAMES)]
+    pose = np.concatenate([_axis_angles(numbers(content[key], key)) for key in keys], axis=1)
+    model, pose = _model(content, pose.shape[1]), pose[:, : len(NAMES)]
     trans = numbers(_first(content, "trans_world", "trans", "transl"), "the translation (`trans`)")
     if pose.shape[1] < len(NAMES) or trans.shape != (len(pose), 3):
         raise GaitError(f"it has rotations {pose.shape} and translations {trans.shape}, not (T, 22+, 3) and (T, 3)")
@@ -55,7 +56,26 @@ def recording(content: Mapping[str, Any]) -> Recording:
         pose, trans = (_spread(values, slots) for values in (pose, trans))
     if (betas := _first(content, "betas", "beta")) is not None:
         betas = np.atleast_2d(numbers(betas, "betas")).mean(axis=0) if isinstance(betas, np.ndarray) else None
-    return Recording(SmplMotion(pose, trans, betas), fps=stated_fps(content), units="m", upright=keys[0] in _IN_WORLD)
+    gender = _word(content, "gender")
+    motion = SmplMotion(pose, trans, betas, {"m": "male", "f": "female"}.get(gender[:1], "neutral"), model)
+    return Recording(motion, fps=stated_fps(content), units="m", upright=keys[0] in _IN_WORLD)
+
+
+def _word(content: Mapping[str, Any], *keys: str) -> str:
+    """A text entry in lower case, or "". AMASS stores some as bytes, and some as the text of those: b'male'."""
+    value = _first(content, *keys)
+    value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+    return str(value[:20]).lower().removeprefix("b'").strip("'") if isinstance(value, str | bytes) else ""
+
+
+def _model(content: Mapping[str, Any], joints: int) -> str:
+    """The body model that a file names, or else the one that has its joints."""
+    named = _word(content, "surface_model_type", "model_type").replace("-", "").replace("+", "")
+    if named.startswith("smplx") or joints == 55 or any(key in content for key in ("pose_jaw", "jaw_pose")):
+        return "SMPL-X"
+    if named.startswith("smplh") or joints == 52 or any(key in content for key in ("pose_hand", "left_hand_pose")):
+        return "SMPL-H"
+    return "SMPL"
 
 
 def _axis_angles(values: np.ndarray) -> np.ndarray:

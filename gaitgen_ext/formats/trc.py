@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
@@ -27,24 +26,29 @@ def read(path: Path) -> Iterator[Recording]:
         frames = int(float(stated["NumFrames"]))
         limits.check(frames, limits.FRAMES, "frames")
         limits.check(frames * len(names) * 3 * 8, limits.FILE_BYTES, "bytes of marker positions")
-        # Naming the columns pads the rows that end early, as they do when the last markers are unseen.
-        columns = range(2 + 3 * len(names))
-        table = pd.read_csv(
-            file, sep="\t", names=columns, index_col=False, dtype=float, skipinitialspace=True, nrows=frames + 3
-        ).dropna(subset=0)
+        rows = [_row(line, len(names)) for line in islice(filter(str.strip, file), frames + 2)]
     # Some exporters count one frame more or less than they write.
-    if abs(len(table) - frames) > 1 or table.empty:
-        held = "more" if len(table) > frames else f"{len(table)}; it may be cut short"
+    if abs(len(rows) - frames) > 1 or not rows:
+        held = "more" if len(rows) > frames else f"{len(rows)}; it may be cut short"
         raise GaitError(f"it states {frames} frames but holds {held}")
-    points = table.to_numpy()[:, 2:].reshape(len(table), -1, 3)
+    points = np.array(rows)
     units = stated.get("Units", "").lower()
     yield Recording(
         np.where((points == 0).all(axis=-1, keepdims=True), np.nan, points),
         points=names,
-        fps=float(stated["DataRate"]),
+        fps=float(stated["DataRate"].replace(",", ".")),
         units=units if units in ("m", "cm", "mm") else None,
         upright=True,
     )
+
+
+def _row(line: str, markers: int) -> np.ndarray:
+    """One frame's points. A row ends early when its last markers are unseen."""
+    frame, *rest = line.rstrip().split("\t")
+    cells = [cell.strip().replace(",", ".") or "nan" for cell in rest[1:]]
+    if len(cells) > 3 * markers:
+        raise GaitError(f"frame {frame[:20]} has {len(cells)} coordinates, but the file names {markers} markers")
+    return np.array(cells + ["nan"] * (3 * markers - len(cells)), dtype=float).reshape(-1, 3)
 
 
 READER = Reader((".trc",), read)

@@ -25,10 +25,13 @@ _Rate = Annotated[float, Field(ge=_RATES[0], le=_RATES[1])]
 
 
 class Options(Settings):
-    """What the user says about the recordings. It overrides what they state or show."""
+    """What the user says about the recordings."""
 
     skeleton: Path | None = None
     fps: _Rate | None = None
+    """The rate of the files that state none."""
+    override_fps: _Rate | None = None
+    """The rate of every file, whatever it states."""
     units: PositiveFloat | str | None = Field(default=None, union_mode="left_to_right")
     up: str | None = None
     hip_order: HipOrder | None = None
@@ -61,6 +64,7 @@ class Importer:
         self._rigs = {chosen.stem: mapping.Rig.load(chosen)} if chosen else mapping.shipped_rigs()
         self._bind = cache(partial(mapping.bind, self._rigs))
         self._body = smpl.load_body_model(options.smpl_model) if options.smpl_model else None
+        self._stated_rates: set[float | None] = set()
 
     def convert(self, name: str, take: Recording) -> Imported:
         """The walks in a take: one, unless gaps or turns divide it. Raises if there is none."""
@@ -76,6 +80,15 @@ class Importer:
             result.walks.append(replace(walk, name=f"{name}_part{number}" if len(walks) > 1 else name, **take.details))
         return result
 
+    def check_fps(self) -> None:
+        """After the last take: refuse an `fps` that no file needed and that some contradict."""
+        fps, stated = self._options.fps, self._stated_rates
+        if fps and None not in stated and (others := sorted(r for r in stated if r and abs(r / fps - 1) > 0.01)):
+            raise GaitError(
+                f"--fps {fps:g} is for files that state no rate, but these state {others[0]:g} fps. Convert them with "
+                f"--resample {fps:g} or, if what they state is wrong, correct it with --override-fps {fps:g}"
+            )
+
     def _from_features(self, take: Recording, result: Imported) -> list[Walk]:
         values = np.array(take.motion, dtype=np.float32)
         if not np.isfinite(values).all():
@@ -87,10 +100,8 @@ class Importer:
         hip_order = self._options.hip_order or take.hip_order or "upstream"
         result.found.append(f"ready features in the {hip_order} hip order")
         fps = self._rate(take.fps, take.usual_fps, result)
-        poses = stated = features.to_poses(values)
-        # Only a walk from one of our datasets has details. It was flattened once, or is a model's to answer for.
-        if not take.details:
-            poses = _flattened(stated, fps, result)
+        stated = features.to_poses(values)
+        poses = _flattened(stated, fps, take, result)
         if poses is stated and (self._options.resample or fps) == fps and not self._options.cut_turns:
             return [Walk("", values, fps, hip_order=hip_order)]
         return self._encode(poses, [slice(0, len(poses))], fps, hip_order, result)
@@ -110,14 +121,19 @@ class Importer:
             result.changes.append(f"interpolated gaps or glitches in {count} of {len(joints)} frames")
         if stretches != [slice(0, len(joints))]:
             result.changes.append(f"kept frames {_spans(stretches)} of {len(joints)}, around lost tracking")
+        posed, stretches = stretches, [_within(s, cleaning.without_rest_pose(joints[s], fps)) for s in stretches]
+        if not (stretches := [stretch for stretch in stretches if _long_enough(stretch, fps)]):
+            raise GaitError(f"it is too short: without its T-pose it has under {_LEAST}")
+        if stretches != posed:
+            result.changes.append(f"kept frames {_spans(stretches)} of {len(joints)}, without a T-pose")
         for stretch in stretches:
-            joints[stretch] = _on_level_ground(joints[stretch], fps, take.upright, result)
+            joints[stretch] = _on_level_ground(joints[stretch], fps, take, result)
         return self._encode(joints, stretches, fps, self._options.hip_order or "corrected", result)
 
     def _joints(self, take: Recording, result: Imported) -> tuple[np.ndarray, mapping.Rig | None]:
         if isinstance(motion := take.motion, SmplMotion):
             result.found.append(f"SMPL parameters through {'the body model' if self._body else 'plain kinematics'}")
-            offsets = smpl.model_offsets(self._body, motion.betas) if self._body else smpl.OFFSETS
+            offsets = self._offsets(motion, result)
             tracked = (np.abs(motion.pose) < 1e3).all(axis=(1, 2))[:, None, None]
             joints = smpl.forward_kinematics(np.where(tracked, motion.pose, 0), motion.trans, offsets)
             return cleaning.blank_lost(np.where(tracked, joints, np.nan)), None
@@ -130,9 +146,20 @@ class Importer:
         usable = seen > typical(seen[seen > 0]) / 4
         names = take.points or self._column_names(motion.shape)
         binding = self._bind(tuple(name if keep else "" for name, keep in zip(names, usable, strict=True)))
+        if take.points:
+            mapping.check_one_person(self._bind, binding, names, points)
         joints, estimated = binding.apply(points)
         result.found.append(f"skeleton {binding.rig}" + (f" (estimated: {', '.join(estimated)})" if estimated else ""))
         return joints, self._rigs[binding.rig]
+
+    def _offsets(self, motion: SmplMotion, result: Imported) -> np.ndarray:
+        """The body's rest pose. Betas mean a shape only in the model that they were fitted with."""
+        if not self._body:
+            return smpl.OFFSETS
+        theirs, ours = f"{motion.gender} {motion.model}", f"{self._body.gender} SMPL"
+        if theirs != ours and motion.betas is not None and motion.betas.any():
+            result.changes.append(f"used the average body: its betas are for the {theirs} model, not the {ours} one")
+        return smpl.model_offsets(self._body, motion.betas if theirs == ours else None)
 
     def _column_names(self, shape: tuple[int, ...]) -> list[str]:
         for rig in self._rigs.values():
@@ -142,9 +169,12 @@ class Importer:
         raise GaitError(f"its shape {shape} has {shape[1]} joints, but {known}; name or describe its --skeleton")
 
     def _rate(self, stated: float | None, usual: float | None, result: Imported) -> float:
-        if (fps := self._options.fps or stated) is not None:
-            if not _RATES[0] <= fps <= _RATES[1]:
-                raise GaitError(f"it states a rate of {fps:g} fps; give the real one with --fps")
+        if stated is not None and not _RATES[0] <= stated <= _RATES[1]:
+            if not (self._options.fps or self._options.override_fps):
+                raise GaitError(f"it states a rate of {stated:g} fps; give the real one with --fps")
+            stated = None
+        self._stated_rates.add(None if self._options.override_fps else stated)
+        if fps := self._options.override_fps or stated or self._options.fps:
             fps = round(fps) if abs(fps - round(fps)) < 2e-4 * fps else round(fps, 3)
             result.found.append(f"{fps:g} fps")
         elif usual:
@@ -158,15 +188,13 @@ class Importer:
         self, joints: np.ndarray, stretches: list[slice], fps: float, hip_order: HipOrder, result: Imported
     ) -> list[Walk]:
         if self._options.cut_turns:
-            whole, stretches = stretches, []
-            for outer in whole:
-                inner = timing.straight_stretches(joints[outer], fps)
-                stretches += [slice(outer.start + part.start, outer.start + part.stop) for part in inner]
+            whole = stretches
+            stretches = [_within(s, part) for s in whole for part in timing.straight_stretches(joints[s], fps)]
             stretches = [stretch for stretch in stretches if _long_enough(stretch, fps)]
             if not stretches:
-                raise GaitError(f"it is too short between turns: no straight stretch has {_LEAST}")
+                raise GaitError(f"it is too short between turns: no stretch of straight walking has {_LEAST}")
             if stretches != whole:
-                result.changes.append(f"kept frames {_spans(stretches)} of {len(joints)}, between turns")
+                result.changes.append(f"kept frames {_spans(stretches)} of {len(joints)}, between turns and halts")
         target = self._options.resample or fps
         if target != fps:
             result.found.append(f"resampled to {target:g} fps")
@@ -184,25 +212,32 @@ def _long_enough(stretch: slice, fps: float) -> bool:
     return stretch.stop - stretch.start >= max(limits.MIN_FRAMES, _SHORTEST_SECONDS * fps)
 
 
+def _within(outer: slice, inner: slice) -> slice:
+    return slice(outer.start + inner.start, outer.start + inner.stop)
+
+
 def _spans(stretches: list[slice]) -> str:
     return ", ".join(f"{stretch.start}-{stretch.stop - 1}" for stretch in stretches)
 
 
-def _on_level_ground(joints: np.ndarray, fps: float, upright: bool, result: Imported) -> np.ndarray:
+def _on_level_ground(joints: np.ndarray, fps: float, take: Recording, result: Imported) -> np.ndarray:
     if orientation.is_left_handed(joints):
         joints = joints * (-1, 1, 1)
         result.changes.append("reflected left-handed axes, so that left stays left")
-    if not upright:
+    if not take.upright:
         joints, tilt = floor.level(joints, orientation.leave_treadmill(joints, fps)[0], fps)
         if tilt:
             result.changes.append(f"levelled a tilt of {tilt:.0f} degrees")
     joints, belt = orientation.leave_treadmill(joints, fps)
     if belt:
         result.changes.append(f"walks on the spot: added a treadmill's {belt:.2f} m/s")
-    return _flattened(joints, fps, result)
+    return _flattened(joints, fps, take, result)
 
 
-def _flattened(joints: np.ndarray, fps: float, result: Imported) -> np.ndarray:
+def _flattened(joints: np.ndarray, fps: float, take: Recording, result: Imported) -> np.ndarray:
+    # A walk from one of our datasets was flattened once already, and a generated walk's drift is its model's fault.
+    if "synthetic" in take.details:
+        return joints
     joints, drift = floor.flatten(joints, fps)
     if drift:
         result.changes.append(f"flattened a floor whose height varied by {100 * drift:.0f} cm")

@@ -8,13 +8,14 @@ from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import median_filter
 
 from gaitgen_ext.motion.anatomy import norm, typical
-from gaitgen_ext.motion.skeleton import bones
+from gaitgen_ext.motion.skeleton import bones, pair
 
 GAP_SECONDS = 0.2
 """A longer gap splits the walk."""
 _GLITCH_METRES = (0.2, 0.75)
 _FASTEST_JOINT, _FASTEST_PELVIS = 10.0, 5.0  # m/s
 _ABSURD = 1e7
+_BLEND_SECONDS = 0.5
 
 
 def blank_lost(points: np.ndarray) -> np.ndarray:
@@ -74,3 +75,22 @@ def repair(joints: np.ndarray, fps: float) -> tuple[np.ndarray, list[slice], np.
         for run in runs(~bad[start:stop].any(axis=1))
     ]
     return joints, stretches, mended
+
+
+def without_rest_pose(joints: np.ndarray, fps: float) -> slice:
+    """The frames that remain once a T-pose or A-pose at either end, and the blend out of it, are cut off."""
+    shoulders = joints[:, pair("shoulder")]
+    arms, across = joints[:, pair("wrist")] - shoulders, shoulders - shoulders[:, ::-1]
+    # The sine of the angle by which the lower of the two arms is raised sideways.
+    spread = (np.vecdot(arms, across) / np.maximum(norm(arms) * norm(across), 1e-9)).min(axis=1)
+    return slice(_posed_frames(spread, fps), len(joints) - _posed_frames(spread[::-1], fps))
+
+
+def _posed_frames(spread: np.ndarray, fps: float) -> int:
+    usual = np.quantile(spread, 0.25)
+    if spread[0] < max(0.6, usual + 0.35):
+        return 0
+    # The blend ends when the arms are down and have stopped falling.
+    down = int(np.argmax(spread < usual + 0.3 * (spread[0] - usual)))
+    falls = -np.diff(spread[down - 1 : down + round(_BLEND_SECONDS * fps)])
+    return down + max(int(np.argmax(np.append(falls, 0) < falls[0] / 4)) - 1, 0)

@@ -21,6 +21,8 @@ Formula = Callable[[np.ndarray], np.ndarray]
 """From points (point, frame, 3) to one place (frame, 3)."""
 
 _PARTS = {name: name.split("_")[-1] for name in NAMES}
+_LEGS = ("left_knee", "right_knee", "left_ankle", "right_ankle")
+_MOST_MARKER_SETS = 4
 _OTHER = {"left": "right", "right": "left"}
 
 
@@ -102,6 +104,8 @@ class Binding:
     prefix: str
     formulas: dict[str, Formula]
     spine: list[Formula]
+    columns: dict[str, list[int]]
+    """The points that each joint is made from."""
 
     @property
     def missing(self) -> list[str]:
@@ -114,9 +118,14 @@ class Binding:
         return anatomy.complete(placed, [formula(tracks) for formula in self.spine])
 
 
-def bind(rigs: dict[str, Rig], names: Sequence[str]) -> Binding:
-    """The rig that places most joints from these points. A point with an empty name is not used."""
+def bind(rigs: dict[str, Rig], names: Sequence[str], legs_only: bool = False) -> Binding:
+    """The rig that places most joints from these points. A point with an empty name is not used.
+
+    They must give one person's whole body. With `legs_only`, nothing is refused and only knees and ankles count.
+    """
     bindings = [_Binder(names, prefix).bind(title, rig) for prefix in _prefixes(names) for title, rig in rigs.items()]
+    if legs_only:
+        return max(bindings, key=lambda binding: len(binding.formulas.keys() & set(_LEGS)))
     best = max(bindings, key=lambda binding: (-len(binding.missing), len(binding.formulas)))
     if best.missing:
         raise GaitError(
@@ -125,8 +134,36 @@ def bind(rigs: dict[str, Rig], names: Sequence[str]) -> Binding:
         )
     people = sorted({binding.prefix for binding in bindings if not binding.missing})
     if not all(_plain(prefix).startswith(_plain(people[0])) for prefix in people):
-        raise GaitError(f"it holds several people ({', '.join(people)}); save each to a file of its own")
+        raise _several(people)
     return best
+
+
+def check_one_person(rebind: Callable[..., Binding], first: Binding, names: Sequence[str], points: np.ndarray) -> None:
+    """Refuse points (frame, point, 3) that hold a second pair of legs, whatever they are called.
+
+    `rebind` is `bind` with its rigs given. Markers and joint centres may describe the same legs twice, so legs count
+    as another person's only if they are somewhere else.
+    """
+    tracks = points.swapaxes(0, 1)
+    own = np.array([first.formulas[joint](tracks) for joint in _LEGS])
+    shank = anatomy.typical(anatomy.norm(own[0] - own[2]))
+    # Software tells a second person's markers apart by a prefix, by a number at the end, or not at all.
+    rest = [re.sub(r"[\W_]+\d{1,3}\W?$", "", name[:200]) for name in names]
+    seen, other = ~np.isnan(points[..., 0]).all(axis=0), first
+    for _ in range(_MOST_MARKER_SETS):
+        taken = {other.columns[joint][0] for joint in _LEGS}
+        rest = [name if seen[column] and column not in taken else "" for column, name in enumerate(rest)]
+        other = rebind(tuple(rest), legs_only=True)
+        if not other.formulas.keys() >= set(_LEGS):
+            return
+        apart = anatomy.norm((np.array([other.formulas[joint](tracks) for joint in _LEGS]) - own).mean(axis=0))
+        if not anatomy.typical(apart) < shank / 2:  # NaN if the two are never seen together
+            knees = (binding.columns["left_knee"][0] for binding in (first, other))
+            raise _several([f"one with {names[column]} as point {column + 1}" for column in knees])
+
+
+def _several(people: Sequence[str]) -> GaitError:
+    return GaitError(f"it holds several people ({', '.join(people)}); save each to a file of its own")
 
 
 def _plain(name: str) -> str:
@@ -145,19 +182,21 @@ class _Binder:
     def __init__(self, names: Sequence[str], prefix: str) -> None:
         self._prefix = prefix
         self._taken: set[int] = set()
+        self._last: list[Any] = []
+        """The columns of the place that was looked up last."""
         self._columns: dict[str, int] = {}
         for column, name in enumerate(names):
             if name and name.startswith(prefix):
                 self._columns.setdefault(_plain(name.removeprefix(prefix)), column)
 
     def bind(self, title: str, rig: Rig) -> Binding:
-        formulas = {}
+        formulas, columns = {}, {}
         for joint in dict.fromkeys([*anatomy.REQUIRED, *NAMES]):
             side = "right" if joint.startswith("right") else "left"
             if formula := next(filter(None, (self._formula(place, side) for place in rig.places(joint))), None):
-                formulas[joint] = formula
+                formulas[joint], columns[joint] = formula, self._last
         spine = [formula for place in rig.spine if (formula := self._formula(place, "left"))]
-        return Binding(title, self._prefix, formulas, spine)
+        return Binding(title, self._prefix, formulas, spine, columns)
 
     def _find(self, side: str, *names: str) -> list[Any]:
         """The column of each name, or None. A side may be spelt out or be one letter."""
@@ -169,6 +208,7 @@ class _Binder:
                 for size in (None, 1)
             )
             found.append(next((self._columns[key] for key in spellings if key in self._columns), None))
+        self._last = found
         return found
 
     def _formula(self, place: Place, side: str) -> Formula | None:

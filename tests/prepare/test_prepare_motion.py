@@ -10,7 +10,8 @@ from gaitgen_ext import GaitError, Walk
 from gaitgen_ext.formats.recording import Recording
 from gaitgen_ext.formats.smpl import forward_kinematics
 from gaitgen_ext.ingest.importing import Importer, Options
-from gaitgen_ext.motion.skeleton import JOINT, mirror
+from gaitgen_ext.motion.gait import gait_features
+from gaitgen_ext.motion.skeleton import JOINT, mirror, pair
 from gaitgen_ext.motion.timing import resample
 
 IMPORTER = Importer(Options())
@@ -122,6 +123,32 @@ def test_a_t_pose_before_the_walk_is_cut_off(straight):
     assert error(walk, straight) < 1e-5
 
 
+@pytest.mark.parametrize(("held", "blend"), [(0, 5), (1, 10), (40, 15)])
+@pytest.mark.parametrize("eased", [False, True])
+@pytest.mark.parametrize("arms", [0, 0.75])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_rest_pose_that_blends_into_the_walk_is_cut_off(straight, held, blend, eased, arms, order):
+    pose = np.zeros((1, 24, 3))
+    pose[:, pair("shoulder"), 2] = -arms, arms
+    rest = forward_kinematics(pose, straight[:1, 0] - (0, 0.06, 0))
+    weight = np.interp(np.arange(held + 90), [held, held + blend], [0, 1])[:, None, None]
+    weight = (1 - np.cos(np.pi * weight)) / 2 if eased else weight
+    walking = straight[np.maximum(np.arange(held + 90) - held, 0)]
+    (walk,) = convert(((1 - weight) * rest + weight * walking)[::order]).walks
+    assert 90 - blend - 4 <= len(walk.joints) <= 90 - blend + 1
+    lowest = walk.joints[:, pair("foot"), 1].min(axis=1)
+    assert np.median(lowest) < 0.005
+    lifts = [gait_features(joints, 30)["foot_lift"] for joints in (walk.joints, straight)]
+    assert lifts[0] == pytest.approx(lifts[1], rel=0.05)
+
+
+def test_arms_held_out_for_balance_are_no_t_pose(straight):
+    joints = straight.copy()
+    for part, reach in (("elbow", 0.26), ("wrist", 0.52)):
+        joints[:, pair(part)] = joints[:, pair("shoulder")] + reach * np.array([[1, 0, 0], [-1, 0, 0]])
+    assert convert(joints).changes == []
+
+
 @pytest.mark.parametrize(("axis", "degrees"), [("x", 4), ("x", -25), ("z", 20)])
 def test_a_tilted_sensor_is_levelled(straight, axis, degrees):
     result = convert(turned(straight, axis, degrees))
@@ -162,3 +189,30 @@ def test_turns_stay_unless_asked_for(imported, stroll, speed):
         assert speed(leg) == pytest.approx(speed(Walk.from_joints("", joints, 30)), rel=0.03)
     (uncut,) = imported(joints, fps=30, cut_turns=True)
     assert len(uncut.joints) == 269
+
+
+def test_cutting_turns_splits_a_walk_that_comes_back_without_turning(imported, straight, speed):
+    there, back = imported(np.concatenate([straight, straight[::-1]]), fps=30, cut_turns=True)
+    assert there.joints[-1, 0, 2] > 2 > -2 > back.joints[-1, 0, 2]
+    assert [speed(there), speed(back)] == pytest.approx([speed(Walk.from_joints("", straight, 30))] * 2, rel=0.03)
+
+
+@pytest.mark.parametrize(("pause", "frames"), [(30, [210]), (150, [90, 90])])
+def test_cutting_turns_drops_standing_but_keeps_a_hesitation(imported, stroll, pause, frames):
+    order = np.concatenate([[0] * 100, np.arange(90), [90] * pause, np.arange(90, 180), [179] * 100])
+    joints = stroll(180)[order] + np.random.default_rng(0).normal(0, 0.003, (len(order), 22, 3))
+    walks = imported(joints, fps=30, cut_turns=True)
+    assert [len(walk.joints) for walk in walks] == pytest.approx([count + 18 for count in frames], abs=18)
+    with pytest.raises(GaitError, match="no stretch of straight walking"):
+        imported(joints[:95], fps=30, cut_turns=True)
+
+
+def test_fps_is_only_for_files_that_state_no_rate(straight):
+    importer = Importer(Options(fps=30))
+    assert importer.convert("lab", Recording(straight, fps=100)).walks[0].fps == 100
+    with pytest.raises(GaitError, match=r"these state 100 fps.*--override-fps 30"):
+        importer.check_fps()
+    for unstated in (Recording(straight), Recording(straight, fps=0), Recording(straight, usual_fps=20)):
+        assert importer.convert("array", unstated).walks[0].fps == 30
+    importer.check_fps()
+    assert Importer(Options(override_fps=30)).convert("lab", Recording(straight, fps=100)).walks[0].fps == 30

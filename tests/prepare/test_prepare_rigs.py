@@ -1,12 +1,14 @@
-"""BVH, C3D, Kinect text, and skeletons that users describe."""
+"""BVH, C3D, TRC, Kinect text, and skeletons that users describe."""
 
 import numpy as np
 import pytest
 import yaml
 
 from gaitgen_ext import GaitError, Walk
-from gaitgen_ext.formats import bvh_reader, kinect
+from gaitgen_ext.formats import bvh_reader, kinect, trc
+from gaitgen_ext.formats.recording import Recording
 from gaitgen_ext.formats.smpl import OFFSETS, forward_kinematics
+from gaitgen_ext.ingest.importing import Importer, Options
 from gaitgen_ext.motion.anatomy import REQUIRED
 from gaitgen_ext.motion.mapping import bind, shipped_rigs
 from gaitgen_ext.motion.skeleton import JOINT, NAMES, PARENTS
@@ -175,6 +177,91 @@ def test_plug_in_gait_markers_give_the_joints_beneath_them(imported, source, str
     assert (walk.fps, len(walk.joints)) == (100, 194)
     assert limb_error(walk, joints[5:]) < 0.05
     assert speed(walk) == pytest.approx(speed(Walk.from_joints("", joints[5:], 100)), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("P1:{}", "P10:{}"), ("{}", "Carer:{}"), ("{}", "{}"), ("{}", "{}_1"), ("a:{}", "b:{}")]
+)
+@pytest.mark.parametrize("seen", ["all", "legs", "briefly"])
+def test_a_second_person_is_never_passed_over(straight, first, second, seen):
+    own, other = plug_in_gait(straight), plug_in_gait(straight + np.array([0.7, 0, 0]))
+    if seen == "legs":
+        other = {name: track for name, track in other.items() if name[1:] in ("ASI", "PSI", "KNE", "ANK", "TOE")}
+        other |= {side + name: other[f"{side}KNE"] for side in "LR" for name in ("THI", "TIB", "HEE")}
+    names = [*map(first.format, own), *map(second.format, other)]
+    points = np.stack([*own.values(), *other.values()], axis=1)
+    if seen == "briefly":
+        points[15:, len(own) :] = np.nan
+    with pytest.raises(GaitError, match="several people"):
+        Importer(Options()).convert("pair", Recording(points, points=names, fps=30))
+
+
+def trc_text(markers, frames=None):
+    rows = np.column_stack([np.arange(90) + 1, np.arange(90) / 30, *(1000 * track for track in markers.values())])
+    header = [
+        "PathFileType\t4\t(X/Y/Z)\twalk.trc",
+        "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits",
+        f"30.00\t30.00\t{frames or 90}\t{len(markers)}\tmm",
+        "Frame#\tTime\t" + "\t\t\t".join(markers),
+        "\t\t" + "\t".join(f"{axis}{number + 1}" for number in range(len(markers)) for axis in "XYZ"),
+    ]
+    return header, ["\t".join(map(str, row)).replace("nan", "") for row in rows]
+
+
+@pytest.mark.parametrize(("blank", "end"), [([""], "\t\r\n"), ([], "\n"), (["\t\t"], "\t\t\n")])
+def test_trc_gives_its_markers_rate_and_units(source, straight, blank, end):
+    markers = plug_in_gait(straight)
+    markers["LKNE"][10:12] = markers["RWRB"][:3] = np.nan
+    header, rows = trc_text(markers)
+    (source / "a.trc").write_text(end.join([*header, *blank, *(row.rstrip() for row in rows), ""]), newline="")
+    (take,) = trc.read(source / "a.trc")
+    assert (take.points, take.fps, take.units) == (list(markers), 30, "mm")
+    np.testing.assert_allclose(take.motion, 1000 * np.stack(list(markers.values()), axis=1))
+
+
+@pytest.mark.parametrize(
+    ("frames", "skipped", "message"),
+    [(200, 0, "states 200 frames but holds 90"), (50, 0, "holds more"), (10**9, 0, "frames"), (90, 1, "not a TRC")],
+)
+def test_a_damaged_trc_file_is_refused(imported, source, straight, frames, skipped, message):
+    header, rows = trc_text(plug_in_gait(straight), frames)
+    (source / "a.trc").write_text("\n".join(header[skipped:] + rows))
+    with pytest.raises(GaitError, match=rf"a\.trc: .*{message}"):
+        imported()
+
+
+@pytest.mark.parametrize(
+    ("model", "stated", "joints", "applied"),
+    [
+        ("SMPL_NEUTRAL", {}, 24, True),
+        ("SMPL_FEMALE", {"gender": b"female"}, 24, True),
+        ("basicmodel_m_lbs_10", {"gender": "male"}, 24, True),
+        ("SMPL_NEUTRAL", {"gender": "female"}, 24, False),
+        ("SMPL_FEMALE", {"gender": "male"}, 24, False),
+        ("SMPL_MALE", {"gender": "male"}, 52, False),
+        ("SMPL_NEUTRAL", {"surface_model_type": "smplx"}, 22, False),
+    ],
+)
+def test_betas_shape_only_the_model_that_they_belong_to(imported, source, tmp_path, model, stated, joints, applied):
+    pytest.importorskip("smplx")
+    rest = forward_kinematics(np.zeros((1, 72)), np.zeros((1, 3)))[0]
+    rest = np.vstack([rest, rest[-2:] * 1.1])
+    np.savez(
+        tmp_path / f"{model}.npz",
+        v_template=rest,
+        shapedirs=np.repeat(rest[..., None] / 100, 10, axis=-1),  # each beta adds 1% to the body's size
+        posedirs=np.zeros((24, 3, 207)),
+        J_regressor=np.eye(24),
+        kintree_table=np.array([[*PARENTS, 20, 21], range(24)]),
+        weights=np.eye(24),
+        f=np.array([[0, 1, 2]]),
+    )
+    for name, beta in (("average", 0), ("tall", 1)):
+        still = {"poses": np.zeros((40, 3 * joints)), "trans": np.zeros((40, 3)), "fps": 30}
+        np.savez(source / f"{name}.npz", betas=np.full(10, beta), **still, **stated)
+    average, tall = data = imported(smpl_model=tmp_path / f"{model}.npz")
+    assert tall.scale / average.scale == pytest.approx(1.1 if applied else 1)
+    assert ("used the average body" in (data.root / "prepare.csv").read_text()) != applied
 
 
 def test_a_small_yaml_maps_any_other_skeleton(imported, straight, tmp_path):

@@ -140,3 +140,42 @@ def test_there_and_back_is_not_straight():
     joints = Take().joints(0)
     assert gait.straightness(joints, 25) > 0.99
     assert gait.straightness(np.concatenate([joints, joints[::-1]]), 25) < 0.01
+
+
+def halted(joints, at, frames):
+    return joints[np.minimum(np.arange(frames), at)]
+
+
+def test_the_step_that_closes_the_feet_is_not_averaged_in():
+    found = gait.gait_features(halted(puppet(fps=100), 200, 300), 100)
+    assert (0.8 * found["step_length"], found["cadence"], 0.8 * found["speed"]) == pytest.approx((0.5, 120, 1))
+    assert (found["step_length_asymmetry"], found["step_time_asymmetry"]) == pytest.approx((0, 0), abs=1e-6)
+
+
+def test_the_short_step_of_a_limp_counts_before_a_halt():
+    joints = halted(puppet(fps=100, left_ahead=0.45), 275, 400)
+    assert gait.gait_features(joints, 100)["step_length_asymmetry"] == pytest.approx(1.8, abs=0.02)
+    assert gait.gait_features(joints, 100)["stride_length"] == pytest.approx(1 / 0.8, rel=0.05)
+
+
+@pytest.mark.parametrize("degrees_a_second", [-45, 10, 30, 90])
+def test_a_curving_walk_measures_as_a_straight_one(degrees_a_second):
+    joints = Take(person=Person(cadence=100), frames=180, fps=30).joints(1)
+    turns = Rotation.from_euler("y", degrees_a_second * np.arange(181)[:, None] / 30, degrees=True).as_matrix()
+    root = joints[:, :1] * (1, 0, 1)
+    curved = (joints - root) @ turns.mT + np.cumsum(np.diff(root, axis=0, prepend=root[:1]) @ turns.mT, axis=0)
+    assert gait.gait_features(curved, 30) == pytest.approx(gait.gait_features(joints, 30), rel=0.02, abs=0.015)
+
+
+def test_a_body_that_is_turned_from_its_path_is_measured_along_the_path():
+    joints = puppet(fps=100)
+    joints[:, pair("shoulder"), 2] += (0.05, -0.05)
+    found = gait.gait_features(joints, 100)
+    assert (0.8 * found["step_width"], found["step_length_asymmetry"]) == pytest.approx((0.16, 0), abs=1e-6)
+
+
+def test_walking_backwards_keeps_its_speed_and_stoop():
+    joints = puppet(fps=100)
+    for walk in (joints[::-1], np.concatenate([joints[:376], joints[374::-1]])):
+        found = gait.gait_features(walk, 100)
+        assert (0.8 * found["speed"], 0.8 * found["stoop"]) == pytest.approx((1, 0.12), rel=0.02)

@@ -80,3 +80,50 @@ def test_real_parkinsonian_walks(cli, real_data, tmp_path):
     # The first person halts after five seconds, and averages 0.42 m/s only with that halt.
     paces = [np.hypot(*walk.joints[750, 0, ::2]) * walk.scale / 5 for walk in gg.load_dataset(tmp_path / "data")]
     assert measure(tmp_path / "data").speed_m_s.tolist() == pytest.approx([paces[0], 0.34], rel=0.07)
+
+
+@pytest.mark.parametrize("severity", [0, 2])
+def test_a_step_in_metres_reaches_from_footprint_to_footprint(tmp_path, severity):
+    take = Take(person=Person(size=1.1))
+    (row,) = measure(dataset(tmp_path / "data", [take.walk(severity)])).itertuples()
+    assert row.step_length_m == pytest.approx(take.truth(severity)["step_length"], rel=0.01)
+    assert row.step_length * row.leg_length_m < row.step_length_m
+
+
+@pytest.fixture
+def lab(real_data, tmp_path_factory):
+    """The measures of one file from a laboratory or a video tool, a row for each walk in it."""
+
+    def run(name, **options):
+        if name.endswith(".c3d"):
+            pytest.importorskip("ezc3d")
+        return measure(gg.prepare(real_data / "labs" / name, tmp_path_factory.mktemp("lab"), **options))
+
+    return run
+
+
+def test_a_sloping_floor_does_not_add_to_foot_lift(lab):
+    (row,) = lab("opencap_walk.trc").itertuples()
+    assert 0.13 < row.foot_lift < 0.22
+    assert row.cadence == pytest.approx(109, rel=0.03)
+
+
+def test_a_walk_from_video_that_ends_standing_has_three_steps(lab):
+    (row,) = lab("asap_walk2.npz").itertuples()
+    assert row.step_length_m == pytest.approx(0.68, rel=0.05)
+    assert row.step_length_asymmetry == pytest.approx(0.25, abs=0.05)
+
+
+def test_steps_agree_with_a_laboratorys(lab):
+    assert lab("events_1.c3d").step_length_m[0] == pytest.approx(0.625, rel=0.05)
+    assert lab("helen_hayes.c3d").speed_m_s[0] == pytest.approx(1.46, rel=0.03)
+    fast, slow = (lab("events_2.c3d", resample=fps).step_time_asymmetry[0] for fps in (100, 20))
+    assert slow == pytest.approx(fast, abs=0.015)
+    assert abs(fast) < 0.04
+
+
+def test_a_walk_there_and_backwards_is_cut_in_two(lab):
+    there, back = lab("xsens_back_and_forth.bvh", cut_turns=True).itertuples()
+    assert there.speed_m_s == pytest.approx(1.3, rel=0.15)
+    assert min(there.straightness, back.straightness) > 0.95
+    assert back.speed_m_s < lab("xsens_back_and_forth.bvh").speed_m_s[0] < there.speed_m_s
