@@ -1,13 +1,15 @@
 """Finding what walks for training and walks for testing have in common."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
-from gaitgen_ext.data.provenance import Seen, Trace, landmarks, person_key, pose_hashes
+from gaitgen_ext.data.provenance import Seen, Trace, landmarks, merged, person_key, pose_hashes
 from gaitgen_ext.data.walk import Walk
 
+_WALKS_AT_ONCE = 512
 ADVICE = "If one id stands for different people, give them different ids"
 
 
@@ -17,11 +19,11 @@ def traces_of(walks: Iterable[Walk], salt: str = "") -> tuple[Trace, ...]:
     inherited: dict[Trace, None] = {}
     for walk in walks:
         people.add(walk.participant)
-        inherited |= dict.fromkeys(trace for trace in walk.made_from if walk.synthetic or trace.people)
+        inherited |= dict.fromkeys(walk.made_from)
         if not walk.synthetic:
-            recordings += [landmarks(walk.features), *(trace.landmarks for trace in walk.made_from)]
+            recordings.append(landmarks(walk.features))
     own = Trace.of(filter(None, people), recordings, salt)
-    return (own, *inherited) if own.people or own.recordings else tuple(inherited)
+    return merged(trace for trace in (own, *inherited) if trace.people or trace.recordings)
 
 
 def recording_hashes(walk: Walk) -> np.ndarray:
@@ -52,13 +54,11 @@ def refuse_overlap(training: Iterable[Walk], tested: Iterable[Walk], where: obje
     """
     if not (found := made_from(training, tested)):
         return
-    first = [next(walk for walk in tested if found[0] in (walk.participant, f"the recording {walk.name}"))]
-    if first[0].participant == found[0]:
-        first = [walk for walk in tested if walk.participant == found[0]]
-    culprit = _first_made_from(training, first)
+    first = next(walk for walk in tested if found[0] in (walk.participant, f"the recording {walk.name}"))
+    culprit = _first_made_from(training, [first])
     if culprit.synthetic:
         cause = "was made from them, or by a run that was trained on them. Leave it out, or test on other people"
-    elif first[0].participant == found[0]:
+    elif first.participant == found[0]:
         cause = f"is of {culprit.participant}. {ADVICE}"
     else:
         cause = "has the same motion. Put both in one split, or take one out of the table (in a dataset, labels.csv)"
@@ -69,12 +69,10 @@ def refuse_overlap(training: Iterable[Walk], tested: Iterable[Walk], where: obje
 
 
 def _first_made_from(training: Iterable[Walk], tested: list[Walk]) -> Walk:
-    cleared: set[tuple[Trace, ...]] = set()
-    for walk in training:
-        if (traces := traces_of([walk])) not in cleared and shared(Seen(traces), tested):
-            return walk
-        cleared.add(traces)
-    raise AssertionError("the walks changed while they were read")
+    walks = iter(training)
+    batches = iter(lambda: list(islice(walks, _WALKS_AT_ONCE)), [])
+    suspects = next(batch for batch in batches if made_from(batch, tested))
+    return next(walk for walk in suspects if made_from([walk], tested))
 
 
 def copy_groups(walks: Iterable[Walk]) -> list[int]:

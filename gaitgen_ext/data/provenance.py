@@ -63,6 +63,10 @@ def _hashed(salt: str, text: str) -> str:
     return hashlib.sha256(f"{salt}\0{text}".encode()).hexdigest()
 
 
+def _packed(hashes: Iterable[np.ndarray]) -> str:
+    return base64.b64encode(np.unique(np.concatenate([np.empty(0, _HASH), *hashes])).tobytes()).decode()
+
+
 class Trace(Settings):
     """Some people and recordings, as hashes. It can say whether it holds a given one, but cannot list them."""
 
@@ -88,8 +92,7 @@ class Trace(Settings):
         """`recordings` are arrays of `landmarks`."""
         keys = set(map(person_key, people))
         keys |= {COHORT_SEPARATOR + without_cohort(key) for key in keys if COHORT_SEPARATOR in key}
-        packed = base64.b64encode(np.unique(np.concatenate([np.empty(0, _HASH), *recordings])).tobytes())
-        return cls(salt=salt, people=frozenset(_hashed(salt, key) for key in keys), recordings=packed.decode())
+        return cls(salt=salt, people=frozenset(_hashed(salt, key) for key in keys), recordings=_packed(recordings))
 
     @classmethod
     def of_names(cls, walks: Iterable[str]) -> Self:
@@ -99,6 +102,22 @@ class Trace(Settings):
     @property
     def landmarks(self) -> np.ndarray:
         return np.frombuffer(base64.b64decode(self.recordings), _HASH)
+
+
+def merged(traces: Iterable[Trace]) -> tuple[Trace, ...]:
+    """The same people and recordings in one trace for each salt, so that a walk carries few however it came about."""
+    groups = defaultdict(list)
+    for trace in dict.fromkeys(traces):
+        groups[trace.salt, trace.exact_spelling].append(trace)
+    return tuple(
+        group[0].model_copy(
+            update={
+                "people": frozenset().union(*(trace.people for trace in group)),
+                "recordings": _packed(trace.landmarks for trace in group),
+            }
+        )
+        for group in groups.values()
+    )
 
 
 class Seen:

@@ -8,10 +8,11 @@ from typing import Any
 
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike
+from gaitgen_ext.data.provenance import merged
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.formats.files import cause
 from gaitgen_ext.formats.recording import Refusal
-from gaitgen_ext.ingest.importing import Importer, Options
+from gaitgen_ext.ingest.importing import Imported, Importer, Options
 from gaitgen_ext.ingest.layouts import FEATURES
 from gaitgen_ext.ingest.sources import Source
 
@@ -32,14 +33,22 @@ def read_walk(path: PathLike, rate: float | None = None, **options: Any) -> Walk
         raise GaitError(
             f"{path} holds {'several walks; name one, as DATA/<walk>' if takes else 'no recording of motion'}"
         )
-    importer, take = Importer(Options.parse(options, path)), takes[0].take
-    if isinstance(take, Refusal):
+    if isinstance(take := takes[0].take, Refusal):
         raise GaitError(f"{path}: {take.reason}")
-    try:
-        imported = importer.convert(takes[0].name, replace(take, usual_fps=rate or take.usual_fps))
-    except (ValueError, ArithmeticError) as error:
-        raise GaitError(f"{path}: {cause(error)}") from error
+    take = replace(take, usual_fps=rate or take.usual_fps)
+
+    def convert(**changes: Any) -> Imported:
+        importer = Importer(Options.parse(options | changes, path))
+        try:
+            return importer.convert(takes[0].name, take)
+        except (ValueError, ArithmeticError) as error:
+            raise GaitError(f"{path}: {cause(error)}") from error
+
+    imported = original = convert(resample=None)
+    if (target := options.get("resample", rate)) not in (None, original.walks[0].fps):
+        imported = convert(resample=target)
     log.info("Read %s: %s", path, ", ".join(imported.found + imported.changes))
     walk = max(imported.walks, key=lambda walk: len(walk.features))
-    walk = walk.at_rate(rate) if rate and "resample" not in options else walk
+    if imported is not original:  # a dataset may hold the recording at either rate
+        walk = replace(walk, made_from=merged(trace for part in original.walks for trace in part.copy_traces))
     return replace(walk, label=take.label, participant=take.participant, split=take.split or "train")

@@ -11,7 +11,7 @@ import pytest
 import gaitgen_ext as gg
 from gaitgen_ext.data.dataset import training_rate
 from gaitgen_ext.data.provenance import Seen, Trace
-from gaitgen_ext.data.simulator import Cohort, simulate_dataset
+from gaitgen_ext.data.simulator import Cohort, Take, simulate_dataset
 from gaitgen_ext.motion.features import CONTACTS
 from gaitgen_ext.motion.gait import gait_features
 from gaitgen_ext.runs.leaks import made_from, refuse_leakage, refuse_overlap
@@ -111,6 +111,21 @@ def test_a_recording_is_known_under_any_name_cut_and_rate(run, cohort, held):
             refuse_leakage(run, [held, copy], "the test walks")
     refuse_leakage(run, [replace(walk, participant=None) for walk in cohort.split("test")], "the test walks")
     assert made_from([run.mix(held, held)], [replace(held, participant=None)]) == [f"the recording {held.name}"]
+
+
+@pytest.mark.parametrize("resample", [None, 25])
+def test_a_loose_donor_is_known_as_the_datasets_recording(resample, run, tmp_path):
+    np.savez(tmp_path / "trial.npz", joints=Take(frames=200, fps=100).walk(0, "trial").joints, fps=100)
+    data = gg.prepare(tmp_path / "trial.npz", tmp_path / "data", resample=resample)
+    donor = replace(gg.read_walk(tmp_path / "trial.npz", rate=run.fps), label="0")
+    assert made_from([run.relabel(donor, "2")], data) == ["the recording trial"]
+
+
+def test_a_run_trained_on_many_mixes_passes_on_one_trace_for_each_run(run, cohort, tmp_path):
+    own = list(cohort.split("train"))
+    mixes = gg.write_dataset(tmp_path / "mixes", run.mix_all(own, own[::-1]), cohort.labels)
+    (walk,) = gg.train(mixes, tmp_path / "run", **QUICK).generate("1", seconds=0.2)
+    assert len(walk.made_from) == 1 and made_from([walk], own[:1]) == [own[0].participant]
 
 
 def test_a_pose_that_is_held_still_is_nobodys_recording(cohort):
