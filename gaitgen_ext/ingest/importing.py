@@ -38,6 +38,8 @@ class Options(Settings):
     smpl_model: Path | None = None
     resample: _Rate | None = None
     cut_turns: bool = False
+    longest_only: bool = False
+    """One walk a recording: the longest stretch between losses of tracking."""
 
     @field_validator("units", "up")
     @classmethod
@@ -117,6 +119,8 @@ class Importer:
         stretches = [stretch for stretch in stretches if _long_enough(stretch, fps)]
         if not stretches:
             raise GaitError(f"it is too short or beyond repair: no stretch free of gaps, NaN and leaps has {_LEAST}")
+        if self._options.longest_only:
+            stretches = [max(stretches, key=lambda stretch: stretch.stop - stretch.start)]
         if count := sum(mended[stretch].sum() for stretch in stretches):
             result.changes.append(f"interpolated gaps or glitches in {count} of {len(joints)} frames")
         if stretches != [slice(0, len(joints))]:

@@ -115,6 +115,9 @@ def test_a_long_gap_splits_the_walk_and_both_parts_share_a_split(imported, strai
     assert first.split == second.split
     assert error(first, straight[:40]) < 1e-5
     assert error(second, straight[47:]) < 1e-5
+    (longest,) = imported(fps=30, longest_only=True)
+    assert longest.name == "walk"
+    np.testing.assert_array_equal(longest.features, second.features)
 
 
 def test_a_t_pose_before_the_walk_is_cut_off(straight):

@@ -3,13 +3,16 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.splits import assign_splits
-from gaitgen_ext.ingest.annotations import Table
+from gaitgen_ext.formats import trc
+from gaitgen_ext.ingest.annotations import LabelTable
+from gaitgen_ext.ingest.importing import Importer, Options
 from gaitgen_ext.ingest.prepare import prepare
 from gaitgen_ext.ingest.single import read_walk
 from gaitgen_ext.motion.skeleton import JOINT
@@ -73,6 +76,16 @@ def test_the_bvh_folder_trains_three_styles_with_no_code(real_data, tmp_path, cl
     assert gg.load(tmp_path / "run").labels.names == ["elderly", "exhausted", "normal"]
 
 
+def test_video_keypoints_alone_give_the_walk_that_opencaps_markers_do(real_data, speed):
+    (take,) = trc.read(real_data / "labs" / "opencap_walk.trc")
+    keypoints = replace(take, motion=take.motion[:, :20], points=take.points[:20])
+    walks = [
+        max(Importer(Options()).convert("", each).walks, key=lambda w: len(w.joints)) for each in (take, keypoints)
+    ]
+    assert all(map(walks_forwards, walks))
+    assert speed(walks[1]) == pytest.approx(speed(walks[0]), rel=0.05)
+
+
 def test_humanml3d_as_features_and_as_joints(real_data, tmp_path):
     root = real_data / "humanml3d"
     (walk,) = prepare(root, tmp_path / "data")
@@ -85,7 +98,7 @@ def test_humanml3d_as_features_and_as_joints(real_data, tmp_path):
 def test_pd_gam_has_no_motion_but_its_rare_class_reaches_both_sides(real_data, tmp_path):
     with pytest.raises(gg.GaitError, match="holds no recording"):
         prepare(real_data / "pd_gam", tmp_path / "data")
-    rows = Table(real_data / "pd_gam" / "labels.json", []).rows
+    rows = LabelTable(real_data / "pd_gam" / "labels.json", []).rows
     assert len(rows) == len(json.loads((real_data / "pd_gam" / "labels.json").read_text())["key_to_severity"])
     for seed in range(10):
         splits = assign_splits([row.participant for row in rows], [row.label for row in rows], seed)

@@ -19,7 +19,7 @@ from gaitgen_ext.core import limits
 from gaitgen_ext.exporting.export import export
 from gaitgen_ext.formats.pickles import unpickle
 from gaitgen_ext.formats.recording import Recording
-from gaitgen_ext.ingest.annotations import Table
+from gaitgen_ext.ingest.annotations import LabelTable
 from gaitgen_ext.ingest.importing import Importer, Options
 from gaitgen_ext.ingest.sources import Source
 
@@ -194,6 +194,6 @@ def test_a_damaged_recording_gives_a_finite_walk_or_a_reason(samples, name, edit
 def test_a_damaged_table_gives_rows_or_a_reason(tmp_path, edits):
     (tmp_path / "t.csv").write_bytes(damaged(b"walk,participant,label,split\na,1,0,train\nb.npy,2,1,test\n", edits))
     try:
-        assert all(row.walk for row in Table(tmp_path / "t.csv", [".npy"]).rows)
+        assert all(row.walk for row in LabelTable(tmp_path / "t.csv", [".npy"]).rows)
     except GaitError as error:
         assert "t.csv" in str(error)
