@@ -41,9 +41,7 @@ def measure(data: PathLike | Dataset, out: PathLike | None = None) -> pd.DataFra
         if len(stepless := rows.walk[rows.strikes < 2]):
             log.info(f"Class {label}: {len(stepless)} of {len(rows)} walks have no step to measure ({_some(stepless)})")
     if len(turning := table.walk[table.straightness < _STRAIGHT_ENOUGH]):
-        log.info(
-            f"Not straight, and sharp turns distort the features until `prepare` cuts the turns out: {_some(turning)}"
-        )
+        log.info(f"Not straight, and sharp turns mislead until `prepare` cuts the turns out: {_some(turning)}")
     return _save(table, out)
 
 

@@ -78,10 +78,9 @@ def test_the_bvh_folder_trains_three_styles_with_no_code(real_data, tmp_path, cl
 
 def test_video_keypoints_alone_give_the_walk_that_opencaps_markers_do(real_data, speed):
     (take,) = trc.read(real_data / "labs" / "opencap_walk.trc")
-    keypoints = replace(take, motion=take.motion[:, :20], points=take.points[:20])
-    walks = [
-        max(Importer(Options()).convert("", each).walks, key=lambda w: len(w.joints)) for each in (take, keypoints)
-    ]
+    tracked = take.motion[52:]  # before that, the tracking leaps
+    takes = take, replace(take, motion=tracked[:, :20], points=take.points[:20])
+    walks = [walk for each in takes for walk in Importer(Options()).convert("", each).walks]
     assert all(map(walks_forwards, walks))
     assert speed(walks[1]) == pytest.approx(speed(walks[0]), rel=0.05)
 
