@@ -13,6 +13,7 @@ _HOMES = {
     "Reader": "formats.recording",
     "Recording": "formats.recording",
     "prepare": "ingest.prepare",
+    "public_dataset": "ingest.public",
     "read_walk": "ingest.single",
     "export": "exporting.export",
     "Cohort": "data.simulator",

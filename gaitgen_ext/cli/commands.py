@@ -26,6 +26,13 @@ COMMANDS = {
     "demo": Command("Simulate Parkinsonian walks, train, and write a page that plays the results.", "run_demo").takes(
         out("DIR", required=False), *RECIPE, SEED
     ),
+    "data": Command("Download a public dataset, and prepare it with fixed splits.", "public_dataset").takes(
+        Flag("NAME", "%(choices)s", choices=("gist", "bandai")),
+        out("DATA"),
+        Flag("--source FOLDER_OR_ZIP", "a copy of the published repository, in place of the download"),
+        Flag("--people 1-8", "which of GIST's people (default: all ten)"),
+        Flag("--straight", "leave out Bandai's turning walks"),
+    ),
     "prepare": Command("Turn recordings into a dataset.", "prepare").takes(
         Flag("SOURCE", "a recording or a folder: arrays, BVH, C3D, TRC, Kinect, SMPL"),
         *(out("DATA"), *flags.LABELLING, *flags.READING, SEED),

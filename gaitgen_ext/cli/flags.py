@@ -37,13 +37,14 @@ LABELLING = (
     Flag("--labels-from PATTERN", "folder, or a pattern such as '{participant}_{label}_*'"),
 )
 READING = (
-    Flag("--skeleton NAME", "smpl, kinect_v2, humanoid, plug_in_gait, landmarks or a YAML file (default: detected)"),
+    Flag("--skeleton NAME", "smpl, kinect_v2, humanoid, plug_in_gait, landmarks, opencap or a YAML file"),
     Flag("--fps FPS", "the rate of recordings that state none", positive_float),
+    Flag("--override-fps FPS", "the rate of every recording, where files state a wrong one", positive_float),
     Flag("--units UNITS", "m, cm, mm, in, cmu, or metres per unit (default: detected)"),
     Flag("--up AXIS", "x, y or z; --up=-y for a negative one (default: detected)"),
     Flag("--hip-order ORDER", "%(choices)s: of features, or to encode joints with", choices=("corrected", "upstream")),
     Flag("--smpl-model FILE", "your SMPL model, in place of plain kinematics"),
-    Flag("--cut-turns", "keep only the straight stretches"),
+    Flag("--cut-turns", "keep only straight walking: cut turns, reversals and standing"),
 )
 
 
