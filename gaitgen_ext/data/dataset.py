@@ -187,7 +187,9 @@ def _record(header: _Header, name: str, participant: str, label: str, split: str
     traces = tuple(header.traces[number] for number in details.made_from)
     if details.synthetic and not traces:
         traces = named_donors(name, details.notes)
-    return Record(name, participant or None, known, split, **dict(details) | {"made_from": traces})
+    return Record(
+        name, participant or None, known, split, details.frames, details.synthetic, details.scale, details.notes, traces
+    )
 
 
 def named_donors(name: str, notes: Mapping[str, Any]) -> tuple[Trace, ...]:

@@ -33,7 +33,7 @@ def recording_hashes(walk: Walk) -> np.ndarray:
 
 def shared(seen: Seen, tested: Iterable[Walk]) -> list[str]:
     """The people of `tested` who have been seen, and its other walks whose recordings have, in words."""
-    found = {}
+    found: dict[str, None] = {}
     for walk in tested:
         if walk.participant and seen.has_person(walk.participant):
             found[walk.participant] = None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,11 +50,9 @@ def scores(content: Mapping[Any, Any]) -> Iterator[tuple[str, str, str | None, A
 def read_cohort(content: Mapping[Any, Any]) -> Iterator[Recording | Refusal]:
     for name, subject, score, record in scores(content):
         take = attempt(name, smpl_sources.recording, record)
-        yield (
-            CohortRecording(**vars(take) | {"participant": subject, "label": score})
-            if isinstance(take, Recording)
-            else take
-        )
+        if isinstance(take, Recording):
+            take = replace(CohortRecording(**vars(take)), participant=subject, label=score)
+        yield take
 
 
 def is_archive(content: Mapping[Any, Any]) -> bool:

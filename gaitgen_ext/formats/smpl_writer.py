@@ -27,6 +27,8 @@ class SmplFit:
     betas: np.ndarray
     joints: np.ndarray
     """(T, 22, 3): what forward kinematics returns."""
+    gender: str
+    """Of the model that `betas` belong to."""
 
 
 def fit_shape(joints: np.ndarray, model: Any) -> np.ndarray:
@@ -61,12 +63,13 @@ def fit_smpl(joints: np.ndarray, fps: float, model: Any = None) -> SmplFit:
     poses = (unit(axes) * 2 * np.arctan2(np.linalg.norm(axes, axis=-1, keepdims=True), cosines)).reshape(
         len(joints), -1
     )
-    return SmplFit(np.pad(poses, ((0, 0), (0, 6))), (reached + shift)[:, 0] - offsets[0], betas, reached + shift)
+    reached, gender = reached + shift, "neutral" if model is None else model.gender
+    return SmplFit(np.pad(poses, ((0, 0), (0, 6))), reached[:, 0] - offsets[0], betas, reached, gender)
 
 
 def write_smpl(path: Path, fit: SmplFit, fps: float, details: dict[str, Any]) -> None:
     known = {key: value for key, value in details.items() if value is not None}
-    np.savez(path, poses=fit.poses, trans=fit.trans, betas=fit.betas, gender="neutral", mocap_framerate=fps, **known)
+    np.savez(path, poses=fit.poses, trans=fit.trans, betas=fit.betas, gender=fit.gender, mocap_framerate=fps, **known)
 
 
 def smpl_vertices(fit: SmplFit, model: Any) -> Iterator[np.ndarray]:

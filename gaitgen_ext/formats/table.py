@@ -41,6 +41,7 @@ _SPLITS = {
 }
 _ORIGINS = {"recorded", "simulated", "synthetic", "synthetic (simulated training data)"}
 _BLANK = re.compile(r"|na|#?n/a|nan|null|-|\?|#[\w/]+[!?]", re.IGNORECASE)
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _TITLE_ROWS = 30
 
 
@@ -126,11 +127,15 @@ def _only(places: list[int], column: str, header: list[str]) -> int:
 
 
 def _row(number: int, cells: list[str], columns: dict[str, int]) -> Row:
-    given = {column: cells[at] for column, at in columns.items() if not _BLANK.fullmatch(cells[at])}
+    given = {
+        column: cells[at].translate(_FULL_WIDTH) for column, at in columns.items() if not _BLANK.fullmatch(cells[at])
+    }
     if not cells[columns["walk"]]:
         raise GaitError(f"line {number} names no walk")
     if (split := given.get("split", "").casefold()) and split not in _SPLITS:
         raise GaitError(f"line {number}: {unknown('split', given['split'], ('train', 'val', 'test'))}")
     label = re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", given.get("label", "")) or None
+    if label and re.fullmatch(r"-?\d(\.\d+)?e[-+]?\d\d?", label, re.IGNORECASE):
+        label = f"{float(label):g}"
     participant = re.sub(r"^(\d+)[.,]0$", r"\1", given.get("participant", "")) or None
     return Row(f"line {number}", cells[columns["walk"]], label, participant, _SPLITS.get(split), given.get("origin"))

@@ -15,7 +15,7 @@ from gaitgen_ext.formats.files import open_content, reading
 from gaitgen_ext.formats.recording import Recording
 from gaitgen_ext.formats.table import read_table
 
-TABLE, PROVENANCE, UNCORRECTED = "labels.csv", "provenance.json", "uncorrected"
+TABLE, PROVENANCE, UNCORRECTED = "labels.csv", "made_from.json", "uncorrected"
 COLUMNS = ("walk", "participant", "label", "split", "origin", "scale", "error_mm")
 SUFFIXES = (".bvh", ".npz")
 """Of the exported formats that can be read again."""
@@ -28,7 +28,7 @@ class _Walk(Settings):
 
 
 class Provenance(Settings):
-    """provenance.json: what the files have no room for, and a user's own table does not know."""
+    """made_from.json: what the files have no room for, and a user's own table does not know."""
 
     labels: LabelSet | None = None
     traces: tuple[Trace, ...] = ()
@@ -48,8 +48,7 @@ class ExportFolder:
         table, stored = folder / TABLE, folder / PROVENANCE
         rows = read_table(table)[0] if _is_exported(table) else []
         self._rows = {row.walk: row for row in rows}
-        content = read_mapping(stored) if stored.is_file() else {}
-        self._stored = Provenance.parse(content if "traces" in content else {}, stored)
+        self._stored = Provenance.parse(read_mapping(stored) if stored.is_file() else {}, stored)
         self.labels = self._stored.labels
         self.origins = {row.walk: row.origin or "" for row in rows}
         self.origins |= {name: walk.origin for name, walk in self._stored.walks.items()}

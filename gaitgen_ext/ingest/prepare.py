@@ -48,8 +48,8 @@ def prepare(
 ) -> Dataset:
     """Turn a recording, or a folder of them, into the dataset `out`. docs/data.md describes the arguments.
 
-    `options` override what the files state or show: skeleton, fps, units, up, hip_order, smpl_model, resample and
-    cut_turns.
+    `options` say how to read and change the motion: skeleton, fps, override_fps, units, up, hip_order, smpl_model,
+    resample and cut_turns.
     """
     out = check_free(out)
     if labels and labels_from:
@@ -80,6 +80,7 @@ def prepare(
         intake.summary.log_files()
         if table:
             table.check_all_found(files.path)
+        importer.check_fps()
         intake.check(files, classes)
         parents = [layout.dataset for layout in files.layouts.values() if layout.dataset is not None]
         entries, named = [entry for entry, _, _ in intake.kept], [row.label for row in intake.rows if row.label]

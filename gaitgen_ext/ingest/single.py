@@ -40,9 +40,11 @@ def read_walk(path: PathLike, rate: float | None = None, **options: Any) -> Walk
     def convert(**changes: Any) -> Imported:
         importer = Importer(Options.parse(options | changes, path))
         try:
-            return importer.convert(takes[0].name, take)
+            result = importer.convert(takes[0].name, take)
+            importer.check_fps()
         except (ValueError, ArithmeticError) as error:
             raise GaitError(f"{path}: {cause(error)}") from error
+        return result
 
     imported = original = convert(resample=None)
     if (target := options.get("resample", rate)) not in (None, original.walks[0].fps):

@@ -52,6 +52,7 @@ def facts(folder):
         CLEAN.replace("walk,participant,label,split", "Video name,Participant No,MDS-UPDRS gait score,Train/Test"),
         CLEAN.replace("walk,participant,label,split", "Trial No.,Subj #,Group,Used for"),
         CLEAN.replace("walk,participant,label,split", "walk,Study patient code,label,Train / Val / Test"),
+        CLEAN.replace(",0,", ",0.00E+00,").replace("b,007,2,train", "b,\uff10\uff107,\uff12,\uff54rain"),
         CLEAN.replace(",", " , ").replace("\n", ",note\n") + "a,007,0.0,train\n",
         CLEAN.replace("b,007,2,train", '"b","007","2",'),
     ],

@@ -7,6 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.dataset import training_rate
@@ -128,6 +131,15 @@ def test_a_run_trained_on_many_mixes_passes_on_one_trace_for_each_run(run, cohor
     assert len(walk.made_from) == 1 and made_from([walk], own[:1]) == [own[0].participant]
 
 
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.integers(0, 40), st.integers(31, 34), st.floats(-180, 180), st.floats(0.8, 1.2))
+def test_any_walk_sized_cut_of_a_recording_is_known(cohort, start, frames, heading, size):
+    whole = gg.Walk.from_joints("whole", cohort[0].joints, 25)
+    turn = Rotation.from_euler("y", heading, degrees=True).as_matrix()
+    cut = gg.Walk.from_joints("cut", size * cohort[0].joints[start : start + frames] @ turn + 3, 25)
+    assert made_from([whole], [cut]) and made_from([cut], [whole]) and not made_from([cut], [cohort[1]])
+
+
 def test_a_pose_that_is_held_still_is_nobodys_recording(cohort):
     still = np.repeat(cohort[0].features[:1], 40, axis=0)
     first, second = (replace(cohort[at], features=np.concatenate([still, cohort[at].features[9:]])) for at in (1, -1))
@@ -183,7 +195,7 @@ def test_exported_walks_come_back_synthetic(format, table, tiny_run, cohort, cli
     if table == "own":
         (files / "labels.csv").write_text("walk,label,split\n1_00000,a,test\n1_00001,a,\n1_00002,a,train\n")
     if table == "stored without provenance":
-        (files / "provenance.json").unlink()
+        (files / "made_from.json").unlink()
     data = gg.prepare(files, tmp_path / "data", None if table == "unnamed" else files / "labels.csv")
     assert {(walk.synthetic, walk.split, walk.label) for walk in data} == {
         (True, "train", "a" if table == "own" else "1")
