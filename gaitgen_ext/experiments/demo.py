@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from gaitgen_ext.core.output import PathLike, new_file
+from gaitgen_ext.core.output import PathLike, check_writable, new_file
 from gaitgen_ext.data.dataset import Dataset, load_dataset, write_dataset
 from gaitgen_ext.data.simulator import simulate_dataset
 from gaitgen_ext.report.demo import demo_page
@@ -24,6 +24,7 @@ def run_demo(out: PathLike = "gaitgen-demo", seed: int = 0, **recipe: Any) -> Pa
     Run again, it resumes the training. It replaces no file: a page that would differ gets a new name.
     """
     out = Path(out)
+    check_writable(out)
     data = _simulated(out / "simulated")
     if recipe.get("steps") is None and recipe.get("minutes") is None:
         recipe["steps"] = STEPS

@@ -56,9 +56,6 @@ def to_autocast_dtype(x: Tensor) -> Tensor:
     return x.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else x
 
 
-lowered = to_autocast_dtype
-
-
 def in_cpu_bf16(x: Tensor) -> bool:
     """Whether `x` is on a CPU under bf16 autocast, where other kernels are the fastest than in fp32."""
     return x.is_cpu and torch.is_autocast_enabled("cpu")

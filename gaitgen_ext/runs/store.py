@@ -14,7 +14,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from gaitgen_ext.core.errors import GaitError
-from gaitgen_ext.core.output import PathLike, replacing, write_json
+from gaitgen_ext.core.output import PathLike, check_writable, replacing, write_json
 from gaitgen_ext.core.plugins import installed, load_plugin
 from gaitgen_ext.core.settings import Settings, merge, read_mapping, read_versioned
 from gaitgen_ext.models.base import Model, ModelConfig
@@ -24,6 +24,7 @@ from gaitgen_ext.runs import migrations
 from gaitgen_ext.runs.run import Run, RunInfo
 
 FORMAT_VERSION = 1
+Tensors = Mapping[str, Tensor]
 
 
 class Header(Settings):
@@ -74,6 +75,7 @@ class RunFolder:
         return [found for file in own for found in self.path.glob(f".partial-*-{file.name}")]
 
     def check_usable(self) -> None:
+        check_writable(self.path)
         if self.header.exists():
             self.read_header()
         elif self.path.exists() and (
@@ -101,7 +103,7 @@ class RunFolder:
         return header.model_copy(update={"request": migrations.request(header.request)})
 
     def describe(self, header: Header, config: ModelConfig) -> None:
-        """run.json makes a folder a run, so it comes first. Later it comes last: it vouches for the stored config."""
+        """run.json makes a folder a run, so it comes first. Later it comes last, so its parts are in the config."""
         if existed := self.header.exists():
             self.write_config(config)
         write_json(self.header, header.model_dump(mode="json"))
@@ -143,6 +145,20 @@ class RunFolder:
         finished = _Finished.parse(read_notes(self.weights), self.weights).finished
         return {name: StageCost(steps.get(name) or 0, seconds) for name, seconds in finished.items()}
 
+    def write_checkpoint(self, weights: Tensors, optimizer: Tensors, **progress: Any) -> None:
+        """`progress` is what `read_progress` returns."""
+        kinds = {"weights": weights, "optimizer": optimizer}
+        write_tensors(self.checkpoint, {f"{k}.{name}": t for k in kinds for name, t in kinds[k].items()}, progress)
+
+    def read_checkpoint(self) -> tuple[Tensors, Tensors, list[dict[str, Any]]]:
+        """The weights of the part in training, its optimiser's state, and the optimiser's parameter groups."""
+        tensors, progress = migrations.checkpoint(read_tensors(self.checkpoint), self.read_progress())
+        weights, optimizer = (
+            {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+            for prefix in ("weights.", "optimizer.")
+        )
+        return weights, optimizer, progress["groups"]
+
     def read_progress(self) -> dict[str, Any]:
         """The checkpoint's stage, step, seconds and optimiser groups, or nothing if there is none."""
         return dict(_Progress.parse(read_notes(self.checkpoint), self.checkpoint)) if self.checkpoint.exists() else {}
@@ -153,7 +169,7 @@ def part_weights(model: Model, stages: Collection[str]) -> dict[str, Tensor]:
     return {name: tensor for name, tensor in model.state_dict().items() if name.partition(".")[0] in parts}
 
 
-def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: Mapping[str, Any]) -> None:
+def write_tensors(path: Path, tensors: Tensors, notes: Mapping[str, Any]) -> None:
     # `save_file` would leave a scratch file of its own after a kill, and let only the owner read the result.
     with replacing(path) as scratch:
         scratch.write_bytes(save({name: t.contiguous() for name, t in tensors.items()}, {"notes": json.dumps(notes)}))

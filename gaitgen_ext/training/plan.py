@@ -17,6 +17,7 @@ from gaitgen_ext.models.registry import load_config, model_class
 from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.hardware import choose_device
 from gaitgen_ext.runs import migrations
+from gaitgen_ext.runs.store import RunFolder
 
 Request = dict[str, dict[str, Any]]
 
@@ -45,8 +46,10 @@ def _default_preset(model: str, device: str | None) -> str:
 
 
 def preset_name(model: str, preset: PathLike | None = None, device: str | None = None) -> str:
-    """The name under which a run records its preset. Of a file, that leaves out the folder."""
-    return Path(preset or _default_preset(model, device)).name
+    """The name that a run records: the preset's, a file's without its folder, or that of the run that it repeats."""
+    path = Path(preset or _default_preset(model, device))
+    run = RunFolder(path.parent)
+    return (path == run.config and run.header.is_file() and run.read_header().info.preset) or path.name
 
 
 def stage_config(config: ModelConfig, name: str) -> StageConfig:
@@ -101,7 +104,10 @@ def stages_of(model: Model, parts: Collection[str]) -> list[Stage]:
 
 
 def check_resumable(path: PathLike, before: Request, now: Request) -> None:
-    found = [line for key in before if key in now for line in differences(before[key], now[key])]
+    found = []
+    for part in (part for part in before if part in now):
+        known = {key: now[part].get(key) if old == migrations.UNKNOWN else old for key, old in before[part].items()}
+        found += differences(known, now[part])
     if found := list(dict.fromkeys(found)):
         listed = "; ".join(found[:6]) + (f"; and {len(found) - 6} more" if len(found) > 6 else "")
         raise GaitError(f"{path} was started differently and cannot resume: {listed}. Choose another folder")

@@ -50,6 +50,7 @@ def train(
 ) -> Run:
     """Train on the training split of `data` into the run folder `out`, or resume there.
 
+    `model` left out is gaitgen-plus, unless the preset is the paper's or names another model.
     `steps` is per stage, and `minutes` for all stages of this call together. `parts`, such as ["tokenizer"], trains
     only those now. `init` is a run to warm-start from, and `tokenizer` one whose tokenizer is used as it is.
     `healthy_data` adds healthy walks to the first stage.
@@ -61,9 +62,9 @@ def train(
     model = model or default_model(preset, migrations.config)
     config = plan.resolve_config(model, preset, conditioner, steps, seed, overrides, device)
     config, timed = _budgeted(config, steps, minutes, overrides)
-    dataset, healthy = _datasets(data, healthy_data)
     folder = RunFolder(out)
     folder.check_usable()
+    dataset, healthy = _datasets(data, healthy_data)
     source = None if (given := tokenizer or init) is None else load(given, "cpu")
     config = with_tokenizer(config, source, dataset) if source and tokenizer else config
     config, embed = _with_prompts(config, dataset, parts)

@@ -18,8 +18,7 @@ from tqdm import tqdm
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.models.base import Model, Stage, Task
 from gaitgen_ext.nn.hardware import processes, rank, sum_across, uses_bf16
-from gaitgen_ext.runs import migrations
-from gaitgen_ext.runs.store import RunFolder, read_tensors, write_tensors
+from gaitgen_ext.runs.store import RunFolder
 from gaitgen_ext.training.budget import clock, steps_within, trial_steppers
 from gaitgen_ext.training.curves import Curves
 from gaitgen_ext.training.inputs import Inputs
@@ -189,14 +188,10 @@ class Trainer:
         """Load the checkpoint if it is this stage's. Returns the step to go on from."""
         if self.ongoing.get("stage") != stepper.stage.name:
             return 0
-        tensors, notes = migrations.checkpoint(read_tensors(self.folder.checkpoint), self.ongoing)
-        weights, optimizer = (
-            {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
-            for prefix in ("weights.", "optimizer.")
-        )
+        weights, optimizer, groups = self.folder.read_checkpoint()
         try:
             stepper.part.load_state_dict(weights)
-            stepper.optimizer.restore(optimizer, notes["groups"])
+            stepper.optimizer.restore(optimizer, groups)
         except (RuntimeError, ValueError, KeyError) as error:
             cause = " ".join(str(error).split())[:200]
             raise GaitError(f"{self.folder.checkpoint} does not fit the run's config: {cause}") from error
@@ -206,10 +201,9 @@ class Trainer:
     def _save_checkpoint(self, stepper: Stepper, done: int) -> None:
         if rank() == 0:
             name, (optimizer, groups) = stepper.stage.name, stepper.optimizer.state()
-            tensors = stepper.part.state_dict(prefix="weights.") | {f"optimizer.{k}": v for k, v in optimizer.items()}
-            self._check_finite(name, tensors.values())
-            notes = {"stage": name, "step": done, "seconds": time.monotonic() - self.began, "groups": groups}
-            write_tensors(self.folder.checkpoint, tensors, notes)
+            weights, seconds = stepper.part.state_dict(), time.monotonic() - self.began
+            self._check_finite(name, [*weights.values(), *optimizer.values()])
+            self.folder.write_checkpoint(weights, optimizer, stage=name, step=done, seconds=seconds, groups=groups)
 
     def _save_weights(self) -> None:
         if rank() == 0:

@@ -1,10 +1,14 @@
 """bf16 is the default on GPUs and on many CPUs, so it is tried here even where it has to be emulated."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gaitgen_ext as gg
+from gaitgen_ext.nn.hardware import uses_bf16
 
 PUBLISHED = {
     "tokenizer": {
@@ -33,3 +37,22 @@ def test_every_stage_has_nearly_the_loss_of_fp32_and_the_run_generates(cohort, t
         assert low != full
         assert low == pytest.approx(full, rel=0.1)
     assert np.isfinite(run.generate("2", count=2)[1].joints).all()
+
+
+def test_the_chosen_gpu_decides_on_bf16_and_not_the_current_one(monkeypatch):
+    state, majors = SimpleNamespace(current=0), {0: 7, 1: 8, 2: 7}
+
+    def exchange(index):
+        before, state.current = state.current, index
+        return before
+
+    for name, fake in {
+        "is_available": lambda: True,
+        "current_device": lambda: state.current,
+        "get_device_properties": lambda index: SimpleNamespace(major=majors[index]),
+        "_exchange_device": exchange,
+        "_maybe_exchange_device": exchange,
+    }.items():
+        monkeypatch.setattr(torch.cuda, name, fake)
+    assert [uses_bf16(torch.device("cuda", index), "auto") for index in majors] == [False, True, False]
+    assert state.current == 0

@@ -24,7 +24,7 @@ def test_the_commands_run(cli, cohort, tmp_path, monkeypatch):
         assert status == 0, printed
     assert gg.load_dataset("REDRAWN")[0].notes["frames"] == [40, 72]
     Path("mine.yaml").write_text(examples("training.md", "yaml"))
-    assert load_config("gaitgen", "mine.yaml").stages["mask"].lr == 1e-3
+    assert load_config("gaitgen-plus", "mine.yaml").stages["mask"].lr == 1e-3
 
 
 def test_the_api_page_runs_and_has_every_public_name(tmp_path, monkeypatch):

@@ -149,7 +149,7 @@ def test_resuming_differently_is_refused_with_the_difference(cli, refused, comma
         (["--seed", 5], "seed was 0 and is now 5"),
         (["--steps", 9], "stages.tokenizer.steps was 4 and is now 9"),
         (["--set", "mask.layers=2"], "mask.layers was 1 and is now 2"),
-        (["--model", "momask"], "model was 'gaitgen' and is now 'momask'"),
+        (["--model", "momask"], "model was 'gaitgen-plus' and is now 'momask'"),
         (["--data", edited.root], "checksum of the walks was"),
     ]:
         assert named in refused(*command(run, *flags))
