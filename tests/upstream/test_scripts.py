@@ -19,7 +19,7 @@ def script(cli, cohort, tmp_path, monkeypatch):
     """Run a line in an empty checkout. Returns what it printed."""
     monkeypatch.chdir(tmp_path)
 
-    def run(line, model="gaitgen", status=0):
+    def run(line, model="gaitgen-plus", status=0):
         data = () if line.startswith("gen") else ("--data", cohort.root)
         found, text = cli("script", *shlex.split(line), "--model", model, *data)
         assert found == status, text
@@ -37,7 +37,7 @@ def weights(run):
     return {name: tensor.numpy().tobytes() for name, tensor in gg.load(run).model.state_dict().items()}
 
 
-@pytest.mark.parametrize("model", ["gaitgen", "momask", "mmm"])
+@pytest.mark.parametrize("model", ["gaitgen-plus", "gaitgen", "momask", "mmm"])
 def test_stages_under_one_name_equal_one_train(script, cohort, model):
     script("train_vq.py --name one --preset tiny --seed 5 --conditioner table --set max_tokens=12 --gpu_id -1", model)
     script("train_t2m_transformer.py --name one --vq_name one", model)
@@ -121,4 +121,4 @@ def test_a_flag_is_never_ignored(script, trained, line, status, cause):
 
 
 def test_the_model_must_be_the_run_s(script, trained):
-    assert "is a run of gaitgen" in script("gen_t2m.py --name run --label 1", "mmm", status=1)
+    assert "is a run of gaitgen-plus" in script("gen_t2m.py --name run --label 1", "mmm", status=1)
