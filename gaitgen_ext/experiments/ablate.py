@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from gaitgen_ext.core.errors import GaitError, require
 from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.data.dataset import Dataset, load_dataset, safe_name
-from gaitgen_ext.experiments.candidates import Bench, Candidate, digest
-from gaitgen_ext.experiments.compare import basis, describe
+from gaitgen_ext.experiments.candidates import Bench, Candidate, describe, digest
+from gaitgen_ext.experiments.compare import basis
 from gaitgen_ext.experiments.experiment import Shard, share
 from gaitgen_ext.experiments.variants import Ablation, shipped_ablations
 from gaitgen_ext.metrics.generation import REPEATS, WALKS
@@ -28,15 +28,26 @@ _TOKENIZER = (
     "ds",
     "transfer_healthy",
     "transfer_impaired",
-    "timing_healthy",
+    "mix_cadence_gap",
+    "mix_person",
     "mix_sliding_healthy",
     "motion_probe",
     "stripped_probe",
 )
 _COLUMNS = {
     "tokenizer": _TOKENIZER,
-    "all": (*_TOKENIZER, "ave", "frechet", "adherence"),
-    "none": ("ave", "aamd", "asmd", "diversity", "frechet", "adherence", "nearest"),
+    "all": (*_TOKENIZER, "clinical_gap_training", "detectability_training", "ave", "adherence"),
+    "none": (
+        "clinical_gap_training",
+        "detectability_training",
+        "ave",
+        "aamd",
+        "asmd",
+        "diversity",
+        "frechet",
+        "adherence",
+        "nearest",
+    ),
 }
 _READING = (
     "“Run” is the first seed's folder under runs/, and the plots show each such run once: the judge's confusion "

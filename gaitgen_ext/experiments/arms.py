@@ -11,17 +11,27 @@ from scipy.spatial.transform import Rotation
 from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.motion import skeleton
+from gaitgen_ext.motion.features import POSITIONS
 from gaitgen_ext.runs.run import Run
 
 CONTROLS = ("real", "weights", "oversample", "classical")
 SYNTHETIC = ("generated", "mix")
 ARMS = CONTROLS + SYNTHETIC
-_ALPHAS, _MOST_KEPT = (0.4, 1.3), 0.6
+_ALPHAS = 0.4, 1.3
 _MOST_MOVED = 0.25
 """The part of a score by which alpha may change a mix's severity."""
+_UPPER_BODY = [
+    POSITIONS.start + 3 * (joint - 1) + axis
+    for joint, name in enumerate(skeleton.NAMES)
+    if not name.endswith(("pelvis", "hip", "knee", "ankle", "foot"))
+    for axis in range(3)
+]
+"""The feature columns that place the trunk, the head and the arms."""
 
 
-def added_walks(arm: str, real: Sequence[Walk], labels: LabelSet, run: Run, size: float, seed: int) -> list[Walk]:
+def added_walks(
+    arm: str, real: Sequence[Walk], labels: LabelSet, run: Run | None, size: float, seed: int
+) -> list[Walk]:
     """What the arm adds to `real`, so that every class has `size` times the walks of the largest.
 
     Above 1, the largest class gets some too, and so the look of an added walk does not give its class away.
@@ -38,44 +48,46 @@ def added_walks(arm: str, real: Sequence[Walk], labels: LabelSet, run: Run, size
     if arm == "oversample" or not sources:
         return sources
     if arm == "classical":
-        return [perturbed(walk, labels.mirror, random) for walk in sources]
+        return [perturbed(_reposed(walk, real, labels, random), labels.mirror, random) for walk in sources]
+    assert run is not None
     if arm == "generated":
         made = list(run.sample([str(w.label) for w in sources], [len(w.features) for w in sources], seed=seed))
     else:
-        made = (_score_mixes if labels.ordered else _category_mixes)(real, sources, labels, run, random)
+        made = mixes(run, real, sources, labels, random)
     return [
         replace(walk, name=f"{arm}_{number:06}", participant=None, split="train") for number, walk in enumerate(made)
     ]
 
 
-def _score_mixes(
-    real: Sequence[Walk], sources: Sequence[Walk], labels: LabelSet, run: Run, random: np.random.Generator
+def mixes(
+    run: Run, real: Sequence[Walk], donors: Sequence[Walk], labels: LabelSet, random: np.random.Generator
 ) -> list[Walk]:
-    """Severity is the label, and alpha scales it. So alpha varies less, the further a score lies from no pathology."""
-    origin = labels.index(labels.healthy) if labels.healthy else (len(labels.names) - 1) / 2
-    steps = np.abs([labels.index(walk.label) - origin for walk in sources]).clip(min=1)
-    alphas = 1 + random.uniform(-_MOST_MOVED, _MOST_MOVED, len(sources)) / steps
-    healthy = [walk for walk in real if walk.label == labels.healthy]
-    return run.mix_all(_cycle(healthy or real, len(sources), random), sources, alphas.tolist())
-
-
-def _category_mixes(
-    real: Sequence[Walk], sources: Sequence[Walk], labels: LabelSet, run: Run, random: np.random.Generator
-) -> list[Walk]:
-    """A class with few walks shows few ways of having it. So the scarcer it is, the more its mixes borrow from others.
-
-    The healthy class borrows nothing, since the pathology that is left would change its label.
-    """
-    alphas = random.uniform(*_ALPHAS, len(sources)).tolist()
-    counts = Counter(walk.label for walk in real)
-    scarcity = {label: 1 - count / max(counts.values()) for label, count in counts.items()} | {labels.healthy: 0}
-    kept = [random.uniform(0, _MOST_KEPT * scarcity[walk.label]) for walk in sources]
-    return run.mix_all(_cycle(real, len(sources), random), sources, alphas, kept)
+    """The rule of the `mix` arm: each donor gives its pathology, at a random alpha, to a healthy walk of anybody."""
+    motions = [walk for walk in real if walk.label == labels.healthy] or real
+    alphas = random.uniform(*_ALPHAS, len(donors))
+    if labels.ordered:
+        # Severity is the label, and alpha scales it. So alpha varies less, the further a score lies from no pathology.
+        origin = labels.index(labels.healthy) if labels.healthy else (len(labels.names) - 1) / 2
+        steps = np.abs([labels.index(walk.label) - origin for walk in donors]).clip(min=1)
+        alphas = 1 + random.uniform(-_MOST_MOVED, _MOST_MOVED, len(donors)) / steps
+    return run.mix_all(_cycle(motions, len(donors), random), donors, alphas.tolist())
 
 
 def _cycle(walks: Sequence[Walk], count: int, random: np.random.Generator) -> list[Walk]:
     """`count` of the walks in a random order, each as often as any other, give or take one."""
     return [walks[index] for index in random.permutation(np.resize(random.permutation(len(walks)), count))]
+
+
+def _reposed(walk: Walk, real: Sequence[Walk], labels: LabelSet, random: np.random.Generator) -> Walk:
+    """The walk with its upper body's mean posture moved a random part of the way to another walk's.
+
+    Where the classes are severities, a stoop is one of their signs, so the other walk has the same score.
+    """
+    others = [other for other in real if other.label == walk.label] if labels.ordered else real
+    own, other = (one.features[:, _UPPER_BODY].mean(axis=0) for one in (walk, others[random.integers(len(others))]))
+    features = walk.features.copy()
+    features[:, _UPPER_BODY] += random.random() * (other - own)
+    return replace(walk, features=features)
 
 
 def perturbed(walk: Walk, mirror: bool, random: np.random.Generator) -> Walk:

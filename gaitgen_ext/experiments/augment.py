@@ -1,33 +1,31 @@
 """`augment`: whether synthetic walks help a classifier, beside the cheaper things that might help as much."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import BaseEstimator, is_classifier
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike
+from gaitgen_ext.core.plugins import installed
 from gaitgen_ext.data.dataset import Dataset, load_dataset
 from gaitgen_ext.experiments.arms import ARMS
-from gaitgen_ext.experiments.compare import describe
-from gaitgen_ext.experiments.downstream import SCARCE_WALKS, Trial
+from gaitgen_ext.experiments.candidates import describe
+from gaitgen_ext.experiments.downstream import Trial
 from gaitgen_ext.experiments.experiment import Shard, choose
-from gaitgen_ext.experiments.protocols import Protocols, Rows
-from gaitgen_ext.metrics.classifiers import CLASSIFIERS
+from gaitgen_ext.experiments.people import SCARCE_WALKS, everybody
+from gaitgen_ext.experiments.protocols import Generator, Protocols, Rows
+from gaitgen_ext.metrics.classifiers import CLASSIFIERS, MEAN, STANDARD
 from gaitgen_ext.metrics.metric import across
-from gaitgen_ext.metrics.reference import caveats
-from gaitgen_ext.report import plots
-from gaitgen_ext.report.document import Document
-from gaitgen_ext.report.tables import Cell, Table, write_figures, write_tables
+from gaitgen_ext.metrics.reference import at_training_rate, caveats
+from gaitgen_ext.models.registry import model_class
+from gaitgen_ext.report.augmentation import SCARCE_MEAN, write_augmentation
 from gaitgen_ext.runs.run import Run
 from gaitgen_ext.runs.store import load
-
-MEAN = "Mean of the scarce classes"
-_TEXTS = {
-    "IDE": "In-domain evaluation: fitted on the target's other people.",
-    "EV": "External validation: fitted on the source alone.",
-    "TAA": "Target-aware adaptation: fitted on the source and the target's other people.",
-    MEAN: "Here the brackets are intervals over the classes.",
-}
+from gaitgen_ext.training.plan import preset_name, resolve_config
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +35,21 @@ def augment(
     data: PathLike | Dataset,
     out: PathLike,
     *,
-    classifiers: str | Sequence[str] | None = None,
+    classifiers: str | Sequence[Any] | Mapping[str, Any] | BaseEstimator | None = None,
     arms: str | Sequence[str] | None = None,
     scarce: str | Sequence[str] | None = None,
     target: PathLike | Dataset | None = None,
+    cv: int | None = None,
+    patients: int | None = None,
+    paired: bool = False,
+    draws: int = 6,
+    controls: int = 2,
     split: str = "test",
     size: float = 1.5,
-    repeats: int = 3,
+    repeats: int | None = None,
     seed: int = 0,
+    preset: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     shard: Shard | None = None,
@@ -52,57 +57,120 @@ def augment(
 ) -> dict[str, Rows]:
     """Score each classifier with each arm on real held-out people. Returns figures by setting and "classifier/arm".
 
-    `scarce` names classes to make scarce, or is "all" for every impaired one; the run's recipe is then retrained for
-    `steps` or `minutes` per class. `target` is a second dataset for IDE, EV and TAA. `shard` is as in `compare`.
+    `run` is a run, or a model's name with its `preset` and `overrides`. `classifiers` are names or scikit-learn
+    classifiers, which a mapping can name. Choose at most one protocol: `patients` a class (with `paired`, `controls`
+    and `draws`), `cv` folds of people, `scarce` classes or "all", or a `target` dataset. The first three train the
+    run's config afresh each time, for `steps` or `minutes`. `shard` is as in `compare`.
     """
-    if scarce is not None and target is not None:
-        raise GaitError("give either scarce classes or a target dataset")
-    if scarce is None and (steps or minutes):
-        raise GaitError("steps and minutes are for retraining with --scarce; otherwise the run is used as it is")
+    if sum(given is not None for given in (scarce, target, cv, patients)) > 1:
+        raise GaitError("give either scarce classes, a target dataset, cv or patients")
+    if patients is None and (paired, draws, controls) != (False, 6, 2):
+        raise GaitError("paired, draws and controls belong to --patients")
     if split == "train":
         raise GaitError("classifiers are fitted on the training split, so score them on val or test")
+    dealt = cv is not None or patients is not None
+    repeats = (1 if dealt else 3) if repeats is None else repeats
     if repeats < 1 or not size >= 1:
         raise GaitError("repeats and size must be at least 1")
-    run, data = load(run, device), load_dataset(data)
+    budget = {"steps": steps, "minutes": minutes}
+    generator, preset_shown = _generator(run, preset, overrides, budget, device)
+    trained = None if dealt or scarce is not None else generator.run
+    if trained and (steps or minutes):
+        raise GaitError(
+            "steps and minutes are for retraining; without --patients, --cv or --scarce the run is used as it is"
+        )
+    data = at_training_rate(data, generator.run.fps if generator.run else None)
+    data = everybody(data, split, "--cv" if cv is not None else "--patients") if dealt else data
     limits.check(size * len(data), limits.WALKS, "walks in the enlarged dataset")
-    chosen = choose("classifier", classifiers, CLASSIFIERS)
-    trial = Trial(chosen, _arms(arms, run), data.labels, repeats, size, seed)
-    protocols = Protocols(run, data, out, split, trial, shard)
-    lead = f"Macro F1 on the real {split} walks of {data.root.resolve().name}."
-    warnings, simulated = caveats(data, split, run), data.simulated or run.simulated
-    if scarce is not None:
-        budget = {"steps": steps, "minutes": minutes}
-        results = protocols.scarce(_scarce_classes(scarce, data), budget, device)
+    chosen = _classifiers(STANDARD if dealt else CLASSIFIERS[len(STANDARD) :], classifiers)
+    trial = Trial(chosen, _arms(arms, generator.config.model, patients is not None), data.labels, repeats, size, seed)
+    protocols = Protocols(generator, data, out, split, trial, shard)
+
+    name = data.root.resolve().name
+    lead = f"Macro F1 on the real {split} walks of {name}."
+    warnings = caveats(data, None if dealt else split, trained)
+    simulated = data.simulated or bool(trained and trained.simulated)
+    everyone = f"{len({record.participant for record in data.records})} people of {name}"
+    if patients is not None:
+        results = protocols.patients(patients, controls, paired, draws)
+        lead = (
+            f"Macro F1, pooled over {draws} draws from {everyone}. Each draw trains on its patients"
+            f"{' with their healthy walks' if paired else ''} and {controls} healthy controls, and tests on all others."
+        )
+    elif cv is not None:
+        results, lead = protocols.folds(cv), f"Macro F1 on {everyone}, each tested once."
+    elif scarce is not None:
+        results = protocols.scarce(_scarce_classes(scarce, data))
         lead += f" The scarce class has at most {SCARCE_WALKS} walks of one person, for the generator too."
-        lead += f" It was retrained with {describe(budget)}." if steps or minutes else ""
+        if not shard and len(cut := list(results.values())[:-1]) > 1:
+            shared = [key for key in cut[0] if all(key in rows for rows in cut)]
+            results = {SCARCE_MEAN: {key: across([rows[key] for rows in cut]) for key in shared}, **results}
     elif target is not None:
         target = load_dataset(target)
         results, simulated = protocols.cross(target), simulated or target.simulated
-        lead = f"Macro F1 on all real walks of {target.root.resolve().name}; the source is {data.root.resolve().name}."
-        warnings = list(dict.fromkeys([*caveats(data, None, run), *caveats(target, None)]))
+        lead = f"Macro F1 on all real walks of {target.root.resolve().name}; the source is {name}."
+        warnings = list(dict.fromkeys([*caveats(data, None, trained), *caveats(target, None)]))
     else:
         results = protocols.whole()
     if shard:
         log.info("This shard is done. Once all are, run the same command without --shard for the tables")
         return {}
-    if scarce is not None and len(cut := list(results.values())[:-1]) > 1:
-        results = {MEAN: {key: across([rows[key] for rows in cut]) for key in cut[0]}, **results}
+    recipe = describe({"preset": preset_shown, "overrides": overrides, **budget})
     lead += (
+        f" The generator is {generator.config.model}, with {recipe}."
         f" Arms that add walks fill each class to {size:g} times the largest."
         f" Brackets are 95% intervals over people and repeats (n = {repeats})."
     )
-    _write(protocols, results, lead, warnings, simulated)
+    write_augmentation(protocols.experiment.root, results, data.labels.names, lead, warnings, simulated)
     return results
 
 
-def _arms(wanted: str | Sequence[str] | None, run: Run) -> list[str]:
-    """The arms in their usual order. "real" is always among them, as the control."""
+def _generator(
+    run: PathLike | Run,
+    preset: PathLike | None,
+    overrides: Mapping[str, Any] | None,
+    budget: Mapping[str, Any],
+    device: str | None,
+) -> tuple[Generator, str]:
+    """The generator, and its preset's name. A folder that has a model's name is taken as a run."""
+    if isinstance(run, str) and not Path(run).exists() and run in (point.name for point in installed("model")):
+        config = resolve_config(run, preset, overrides=overrides, device=device)
+        return Generator(config, None, budget, device), preset_name(run, preset, device)
+    if preset or overrides:
+        raise GaitError("a preset and settings go with a model's name. A run brings its own")
+    run = load(run, device)
+    return Generator(run.config, run, budget, device), run.preset or "not recorded"
+
+
+def _classifiers(default: Sequence[str], wanted: Any) -> dict[str, Any]:
+    """By name: that name again, or the scikit-learn classifier."""
+    if wanted is None or isinstance(wanted, str):
+        return {name: name for name in choose("classifier", default if wanted is None else wanted, CLASSIFIERS)}
+    if not isinstance(wanted, Mapping):
+        listed = [wanted] if isinstance(wanted, BaseEstimator) else list(dict.fromkeys(wanted))
+        wanted = {kind if isinstance(kind, str) else type(kind).__name__: kind for kind in listed}
+        if len(wanted) < len(listed):
+            raise GaitError("two classifiers are of one type. Name them: classifiers={'name': classifier, ...}")
+    for name, kind in wanted.items() or [("", "")]:
+        if isinstance(kind, str):
+            choose("classifier", [kind], CLASSIFIERS)
+        elif not (isinstance(kind, BaseEstimator) and is_classifier(kind)):
+            raise GaitError(f"{kind!r} is not a scikit-learn classifier")
+        if name == MEAN:
+            raise GaitError(f"{MEAN!r} names the mean of the classifiers, so none of them may be called that")
+    return dict(wanted)
+
+
+def _arms(wanted: str | Sequence[str] | None, model: str, few_patients: bool) -> list[str]:
+    """The arms in their usual order, with the controls that gains are measured from."""
     arms = choose("arm", wanted, ARMS)
-    if "mix" in arms and not run.can_mix:
-        if wanted is not None:
-            raise GaitError(f"{run.name} has a single latent stream, so it has no mix arm")
-        arms.remove("mix")
-    return [arm for arm in ARMS if arm in ("real", *arms)]
+    if "pathology" not in model_class(model).streams:
+        if wanted is not None and "mix" in arms:
+            raise GaitError(f"{model} has a single latent stream, so it has no mix arm")
+        arms = [arm for arm in arms if arm != "mix"]
+    elif few_patients and wanted is None:
+        arms.remove("generated")  # so that only the tokenizer is trained
+    return [arm for arm in ARMS if arm in ("real", "weights" if few_patients else "", *arms)]
 
 
 def _scarce_classes(wanted: str | Sequence[str], data: Dataset) -> list[str]:
@@ -111,38 +179,3 @@ def _scarce_classes(wanted: str | Sequence[str], data: Dataset) -> list[str]:
         return [name for name in labels.names if name != labels.healthy]
     names = wanted.split(",") if isinstance(wanted, str) else wanted
     return list(dict.fromkeys(labels.names[labels.index(name)] for name in names))
-
-
-def _write(protocols: Protocols, results: dict[str, Rows], lead: str, warnings: list[str], simulated: bool) -> None:
-    folder, trial = protocols.experiment.root, protocols.trial
-    document, tables = Document(folder, simulated), []
-    for number, (title, rows) in enumerate(results.items(), start=1):
-        arms = [arm for arm in trial.arms if f"{trial.classifiers[0]}/{arm}" in rows]
-        cells: list[list[Cell]] = [
-            [arm, *(rows[f"{name}/{arm}"]["macro_f1"] for name in trial.classifiers)] for arm in arms
-        ]
-        tables.append(Table(title, ["Arm", *trial.classifiers], cells))
-        parts = [tables[-1].html()]
-        if title != MEAN:
-            parts.append(document.folded("Gains, other scores and recall by class", _details(rows).html()))
-            first = {key: figures for key, figures in rows.items() if key.startswith(f"{trial.classifiers[0]}/")}
-            matrices = {key: figures["macro_f1"].confusion or [] for key, figures in first.items()}
-            plot = document.plot(f"confusion-{number}", plots.confusions(matrices, trial.labels.names))
-            parts.append(document.folded(f"Confusion matrices: {trial.classifiers[0]}", plot))
-        document.add(title, _TEXTS.get(title, ""), *parts)
-    write_tables(folder, tables, [lead, *warnings])
-    flat = {(title, *key.split("/")): figures for title, rows in results.items() for key, figures in rows.items()}
-    write_figures(folder / "table.csv", ["setting", "classifier", "arm"], flat, simulated)
-    log.info(
-        "Wrote %s, and the tables as .md, .csv and .tex", document.write("Does synthetic data help?", lead, warnings)
-    )
-
-
-def _details(rows: Rows) -> Table:
-    scores = {"gain": "Gain over real", "weighted_f1": "Weighted F1", "precision": "Precision", "recall": "Recall"}
-    classes = next(iter(rows.values()))["recall"].classes or {}
-    header = ["Classifier/arm", *scores.values(), *(f"{name} (n = {recall.count})" for name, recall in classes.items())]
-    cells: list[list[Cell]] = [
-        [key, *map(figures.get, scores), *(figures["recall"].classes or {}).values()] for key, figures in rows.items()
-    ]
-    return Table("Details", header, cells)

@@ -54,6 +54,17 @@ def digest(plan: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()[:8]
 
 
+def describe(recipe: Mapping[str, Any]) -> str:
+    """A recipe in words, such as "preset cpu, minutes 15"."""
+
+    def flat(values: Mapping[str, Any], prefix: str = "") -> list[str]:
+        nested = {key: value for key, value in values.items() if isinstance(value, Mapping)}
+        own = [f"{prefix}{key} {value}" for key, value in values.items() if key not in nested and value is not None]
+        return own + [text for key, value in nested.items() for text in flat(value, f"{prefix}{key}.")]
+
+    return ", ".join(flat(recipe)).replace("overrides.", "") or "the default preset"
+
+
 class Bench:
     """Scores candidates in one experiment folder, all against the same reference."""
 

@@ -9,7 +9,7 @@ from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.core.plugins import installed
 from gaitgen_ext.core.settings import merge
 from gaitgen_ext.data.dataset import Dataset, safe_name
-from gaitgen_ext.experiments.candidates import Bench, Candidate
+from gaitgen_ext.experiments.candidates import Bench, Candidate, describe
 from gaitgen_ext.experiments.experiment import Shard, choose, share
 from gaitgen_ext.metrics.generation import REPEATS, WALKS, small_sample
 from gaitgen_ext.metrics.metric import Metrics, across
@@ -71,17 +71,6 @@ def basis(reference: Reference, seeds: int, repeats: int) -> str:
         f"Scored on {len(reference.held_out):,} {reference.split} walks of {reference.data.root.resolve().name} "
         f"at {reference.data.fps:g} fps. Brackets are 95% intervals over {spread}."
     )
-
-
-def describe(recipe: Mapping[str, Any]) -> str:
-    """A recipe in words, such as "preset cpu, minutes 15"."""
-
-    def flat(values: Mapping[str, Any], prefix: str = "") -> list[str]:
-        nested = {key: value for key, value in values.items() if isinstance(value, Mapping)}
-        own = [f"{prefix}{key} {value}" for key, value in values.items() if key not in nested and value is not None]
-        return own + [text for key, value in nested.items() for text in flat(value, f"{prefix}{key}.")]
-
-    return ", ".join(flat(recipe)).replace("overrides.", "") or "the default preset"
 
 
 def _budgets(recipes: Mapping[str, Mapping[str, Any]]) -> list[str]:

@@ -1,8 +1,9 @@
 """Does synthetic data help a classifier that is tested on real, unseen people?"""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
@@ -11,116 +12,95 @@ from tqdm import tqdm
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.data.dataset import SPLITS, Dataset
 from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.overlap import copy_groups
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.experiments.arms import added_walks
-from gaitgen_ext.metrics.classifiers import build_classifier, score_predictions
+from gaitgen_ext.metrics.classifiers import build_classifier, score_arms, tally
 from gaitgen_ext.metrics.metric import Metrics
-from gaitgen_ext.metrics.reference import class_indices, real_walks, refuse_leakage
-from gaitgen_ext.motion.timing import resample
+from gaitgen_ext.metrics.profile import Profile, class_indices, person_indices
+from gaitgen_ext.metrics.reference import real_walks
+from gaitgen_ext.metrics.windows import window_length
 from gaitgen_ext.runs.run import Run
 
-SCARCE_WALKS = 20
 SETTINGS = ("ide", "ev", "taa")
 _FOLDS = 5
 
 Fold = tuple[Sequence[Walk], Sequence[Walk]]
 """Real walks to fit on, and real walks to test on."""
+Predictions = dict[str, dict[str, list[list[int]]]]
+"""By classifier and arm: for each repeat, the class that is predicted for each tested walk."""
 
 
 @dataclass(frozen=True)
 class Trial:
     """Classifiers times arms. The first arm is the control that gains are measured from."""
 
-    classifiers: Sequence[str]
+    classifiers: Mapping[str, Any]
+    """By name: that name again, or a scikit-learn classifier."""
     arms: Sequence[str]
     labels: LabelSet
     repeats: int
     size: float
     seed: int
 
-    def scores(self, run: Run, folds: Sequence[Fold]) -> dict[str, Metrics]:
-        """The figures of each "classifier/arm", with the predictions of all folds pooled."""
-        for training, tested in folds:
-            refuse_leakage(run, tested, "the test walks")
-            refuse_overlap(training, tested)
-        parts = [self._predict(run, *fold) for fold in folds]
-        predicted = {key: np.hstack([part[key] for part in parts]) for key in parts[0]}
-        tested = [walk for _, walks in folds for walk in walks]
-        truth, people = class_indices(tested, self.labels), _people(tested)
-        people = people if people.any() else np.arange(len(tested))
-        return {
-            f"{name}/{arm}": score_predictions(
-                predicted[name, arm], predicted[name, self.arms[0]], truth, people, self.labels
-            )
-            for name in self.classifiers
-            for arm in self.arms
-        }
+    @property
+    def plan(self) -> dict[str, Any]:
+        classifiers = [name if name == kind else f"{name}: {kind!r}" for name, kind in self.classifiers.items()]
+        return vars(self) | {"classifiers": classifiers, "labels": self.labels.model_dump()}
 
-    def added(self, arm: str, run: Run, training: Sequence[Walk], repeat: int = 0) -> list[Walk]:
+    def profile(self, walks: Sequence[Walk]) -> Profile:
+        return Profile(walks, self.labels, window_length(walks))
+
+    def added(self, arm: str, run: Run | None, training: Sequence[Walk], repeat: int = 0) -> list[Walk]:
         return added_walks(arm, training, self.labels, run, self.size, (self.seed + repeat) % 2**32)
 
-    def _predict(self, run: Run, training: Sequence[Walk], tested: Sequence[Walk]) -> dict[tuple[str, str], list]:
-        classifiers = {name: build_classifier(name, training) for name in self.classifiers}
-        known = {name: classifier.describe(training) for name, classifier in classifiers.items()}
-        unseen = {name: classifier.describe(tested) for name, classifier in classifiers.items()}
-        predicted = defaultdict(list)
+    def predict(
+        self,
+        run: Run | None,
+        training: Sequence[Walk],
+        tested: Sequence[Walk],
+        measured: tuple[Profile, Profile] | None = None,
+    ) -> Predictions:
+        """Fit every classifier with every arm. `measured` are the two sides' profiles, where jobs share their walks."""
+        known = measured[0] if measured else self.profile(training)
+        unseen = measured[1] if measured else Profile(tested, self.labels, known.length)
+        classifiers = {name: build_classifier(kind, known) for name, kind in self.classifiers.items()}
+        predicted: Predictions = {name: defaultdict(list) for name in classifiers}
         rounds = [(arm, repeat) for arm in self.arms for repeat in range(self.repeats)]
         for arm, repeat in tqdm(rounds, desc="classifying", leave=False, disable=None):
             added = self.added(arm, run, training, repeat)
-            labels = class_indices([*training, *added], self.labels)
+            sets = [known, Profile(added, self.labels, known.length)] if added else [known]
+            labels = np.concatenate([walks.label for walks in sets])
             for name, classifier in classifiers.items():
-                inputs = np.concatenate([known[name], classifier.describe(added)]) if added else known[name]
+                inputs = np.concatenate([*map(classifier.describe, sets)])
                 fitted = classifier.fit(inputs, labels, arm == "weights", (self.seed + repeat) % 2**32)
-                predicted[name, arm].append(fitted.predict(unseen[name]))
+                predicted[name][arm].append(fitted.predict(classifier.describe(unseen)).tolist())
         return predicted
 
+    def pool(self, parts: Sequence[Predictions], tested: Sequence[Sequence[Walk]]) -> dict[str, Metrics]:
+        """The figures of each "classifier/arm", with the predictions of all folds or draws pooled."""
+        walks = [walk for own in tested for walk in own]
+        truth, people = class_indices(walks, self.labels), person_indices(walks)
+        people = people if people.any() else np.arange(len(walks))
+        counts = {
+            (name, arm): tally(np.hstack([part[name][arm] for part in parts]), truth, people, len(self.labels.names))
+            for name, arms in parts[0].items()
+            for arm in arms
+        }
+        return score_arms(counts, self.labels)
 
-def refuse_overlap(training: Sequence[Walk], tested: Sequence[Walk]) -> None:
-    if both := {walk.participant for walk in training} & {walk.participant for walk in tested} - {None}:
-        raise GaitError(
-            f"{', '.join(sorted(map(str, both)))} would be both trained and tested on. "
-            "If the two datasets mean different people by these ids, give them different ones"
-        )
-    # Walks that name nobody can still be recognised by their content.
-    known = {hash(walk.features.tobytes()) for walk in training}
-    if copy := next((walk for walk in tested if hash(walk.features.tobytes()) in known), None):
-        raise GaitError(f"{copy.name} would be both trained and tested on: a training walk has the same motion")
-
-
-def _people(walks: Sequence[Walk]) -> np.ndarray:
-    """An index per person. A walk that names nobody is a person of its own."""
-    keys = [f"+{walk.participant}" if walk.participant else f"-{at}" for at, walk in enumerate(walks)]
-    return np.unique(keys, return_inverse=True)[1]
-
-
-def make_scarce(data: Dataset, label: str) -> Dataset:
-    """The real training walks, with one class cut to `SCARCE_WALKS` of the first person who has that many."""
-    training = data.split("train").where(lambda record: not record.synthetic and record.label is not None)
-    own = [record for record in training.records if record.label == label]
-    if not own:
-        raise GaitError(f"{data.root} has no training walk of the class {label!r}")
-    counts = Counter(record.participant for record in own)
-    person = max(counts, key=lambda who: min(counts[who], SCARCE_WALKS))
-    names = [record.name for record in own if record.participant == person]
-    kept = set(np.random.default_rng(0).permutation(names)[:SCARCE_WALKS])
-    return training.where(lambda record: record.label != label or record.name in kept)
+    def scores(self, run: Run | None, folds: Sequence[Fold]) -> dict[str, Metrics]:
+        return self.pool([self.predict(run, *fold) for fold in folds], [tested for _, tested in folds])
 
 
 def target_walks(target: Dataset, source: Dataset) -> list[Walk]:
-    """All real walks of a second dataset, at the source's frame rate and in its hip order."""
+    """All real walks of a second dataset, at the source's frame rate and in its hip order and spelling."""
     homes = {record.split for record in target.records if record.label and not record.synthetic}
+    target, names = target.at_rate(source.fps), source.labels.names
     walks = [walk for split in SPLITS if split in homes or not homes for walk in real_walks(target, split)]
-    if len(set(_people(walks))) < 2:
+    if not person_indices(walks).any():
         raise GaitError(f"{target.root} needs at least two people: one to train on and one to test on")
-    return [_convert(walk, source) for walk in walks]
-
-
-def _convert(walk: Walk, source: Dataset) -> Walk:
-    walk = replace(walk, label=source.labels.names[source.labels.index(walk.label)])
-    if walk.fps == source.fps:
-        return walk.with_hip_order(source.hip_order)
-    again = Walk.from_joints(walk.name, resample(walk.joints, walk.fps, source.fps), source.fps, source.hip_order)
-    return replace(walk, features=again.features, fps=again.fps, hip_order=again.hip_order)
+    return [replace(w.with_hip_order(source.hip_order), label=names[source.labels.index(w.label)]) for w in walks]
 
 
 def cross_folds(setting: str, source: Sequence[Walk], target: Sequence[Walk]) -> Iterator[Fold]:
@@ -128,6 +108,6 @@ def cross_folds(setting: str, source: Sequence[Walk], target: Sequence[Walk]) ->
     if setting == "ev":
         yield source, target
         return
-    people = _people(target)
+    people = person_indices(target) if any(walk.participant for walk in target) else np.array(copy_groups(target))
     for others, own in GroupKFold(min(_FOLDS, people.max() + 1)).split(people, groups=people):
         yield [*(source if setting == "taa" else ()), *(target[i] for i in others)], [target[i] for i in own]

@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from filelock import FileLock
 from pydantic import BaseModel
@@ -19,13 +19,14 @@ from gaitgen_ext.metrics.metric import Metrics
 Shard = tuple[int, int]
 """(I, N): the I-th of N shares of the jobs, counting from 1."""
 Job = TypeVar("Job")
+Content = TypeVar("Content")
 
 log = logging.getLogger(__name__)
 
 
-class _Result(BaseModel):
+class _Result(BaseModel, Generic[Content]):
     plan: dict[str, Any]
-    rows: dict[str, Metrics]
+    rows: Content
 
 
 class Experiment:
@@ -51,17 +52,19 @@ class Experiment:
     def run_folder(self, job: str) -> Path:
         return self.root / "runs" / job
 
-    def result(self, job: str, plan: Mapping[str, Any], work: Callable[[], dict[str, Metrics]]) -> dict[str, Metrics]:
-        """The rows of figures that `work` returns, computed once. A job that another process holds is waited for."""
-        path = self.root / "results" / f"{job}.json"
+    def result(
+        self, job: str, plan: Mapping[str, Any], work: Callable[[], Content], kind: Any = dict[str, Metrics]
+    ) -> Content:
+        """What `work` returns, of the type `kind`, computed once. A job that another process holds is waited for."""
+        path, record = self.root / "results" / f"{job}.json", _Result[kind]
         with self.lock(f"job-{job}"):
             if path.is_file():
                 log.info("%s: already done", job)
             else:
                 log.info("%s: starting", job)
-                write_json(path, json.loads(_Result(plan=_plain(plan), rows=work()).model_dump_json(exclude_none=True)))
+                write_json(path, json.loads(record(plan=_plain(plan), rows=work()).model_dump_json(exclude_none=True)))
         try:
-            stored = _Result.model_validate_json(path.read_bytes())
+            stored = record.model_validate_json(path.read_bytes())
         except ValueError:
             raise GaitError(f"{path} is damaged. Remove it to compute it again") from None
         _check_same(path, stored.plan, plan)

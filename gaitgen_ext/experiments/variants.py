@@ -21,6 +21,8 @@ def shipped_ablations() -> list[str]:
 
 class Ablation(Settings):
     description: str = ""
+    model: str = "gaitgen"
+    """The model that it varies, unless `ablate` is given another."""
     retrain: Literal["all", "tokenizer", "none"] = "all"
     """`tokenizer` trains and scores the tokenizer alone. With `none`, all variants sample from one trained run."""
     healthy_data: bool = False

@@ -5,7 +5,9 @@ from scipy.spatial.distance import pdist
 
 from gaitgen_ext.metrics.metric import defined_mean
 from gaitgen_ext.motion.gait import leg_length
-from gaitgen_ext.motion.skeleton import JOINT, pair
+from gaitgen_ext.motion.skeleton import FEET, JOINT, pair
+
+_SUNK = 0.01  # m
 
 
 def arm_range(joints: np.ndarray) -> float:
@@ -17,6 +19,16 @@ def arm_range(joints: np.ndarray) -> float:
 def trunk_height(joints: np.ndarray) -> float:
     """ASMD's quantity: the neck's mean height above the pelvis, in leg lengths. Lower is more stooped."""
     return float((joints[:, JOINT["neck"], 1] - joints[:, JOINT["pelvis"], 1]).mean() / leg_length(joints))
+
+
+def floor_error(joints: np.ndarray) -> float:
+    """How far the lowest ankle or toe is above or under the floor, in metres, averaged over frames."""
+    return float(np.abs(joints[:, FEET, 1].min(axis=1)).mean())
+
+
+def under_floor(joints: np.ndarray) -> float:
+    """The share of frames in which a toe is over 1 cm under the floor."""
+    return float((joints[:, pair("foot"), 1].min(axis=1) < -_SUNK).mean())
 
 
 def mean_gap(generated: np.ndarray, real: np.ndarray) -> float:

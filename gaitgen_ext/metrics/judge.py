@@ -1,14 +1,29 @@
-"""The classifier that says which class a walk shows. It never sees a generated walk or any model's own heads."""
+"""The two classifiers that say which class a walk shows, and what they read.
+
+They are fitted on real walks alone. No model may train against them, or their verdict would be no evidence.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import gaussian_filter1d
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from gaitgen_ext.metrics.windows import windows
 
 _PLACES = (0.0, 0.5, 1.0)
+_FILTERS, _TAPS, _DILATIONS = 512, 7, 6
+_FILTER_FPS = 30
+"""The rate at which a dilation is one frame."""
+_VELOCITY_SECONDS = 0.1
+"""Turns the pelvis's velocity into a length of the same order as the joints' movements."""
+_CLIPS_AT_ONCE = 64
 
 
 def statistics(clips: np.ndarray) -> np.ndarray:
@@ -18,12 +33,31 @@ def statistics(clips: np.ndarray) -> np.ndarray:
     return np.concatenate([series.mean(1), series.std(1), series.min(1), series.max(1), change], axis=1)
 
 
+def dynamics(clips: np.ndarray, fps: float) -> np.ndarray:
+    """(clips, 512): the peak responses of fixed random temporal filters to `body_frame` windows.
+
+    The windows are lightly smoothed and lose their mean posture first, so only how the body moves is left.
+    """
+    spacing = max(1, round(fps / _FILTER_FPS))
+    series = gaussian_filter1d(clips, spacing, axis=1)[:, ::spacing]
+    series[:, :, 0] *= _VELOCITY_SECONDS
+    series = (series - series.mean(axis=1, keepdims=True)).reshape(*series.shape[:2], -1)
+    series = np.pad(series, ((0, 0), (0, max(0, (_TAPS - 1) * _DILATIONS + 1 - series.shape[1])), (0, 0)))
+    filters = np.random.default_rng(0).standard_normal((_FILTERS, series.shape[2] * _TAPS), dtype=np.float32)
+
+    def peaks(batch: np.ndarray, dilation: int) -> np.ndarray:
+        taps = sliding_window_view(batch, (_TAPS - 1) * dilation + 1, axis=1)[..., ::dilation]
+        responses = taps.reshape(-1, filters.shape[1]) @ filters[dilation - 1 :: _DILATIONS].T
+        return responses.reshape(*taps.shape[:2], -1).max(axis=1)
+
+    batches = np.split(series, range(_CLIPS_AT_ONCE, len(series), _CLIPS_AT_ONCE))
+    return np.block([[peaks(batch, dilation + 1) for dilation in range(_DILATIONS)] for batch in batches])
+
+
 class Forest:
     """A random forest. Class weights go on its votes: trees that are grown in full hardly heed them in fitting."""
 
-    def __init__(self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0, size: int = 0) -> None:
-        """The trees are as many as suit `size` walks, or else the inputs."""
-        trees = int(np.clip((size or len(inputs)) // 4, 30, 200))
+    def __init__(self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0, trees: int = 100) -> None:
         forest = RandomForestClassifier(trees, random_state=seed, n_jobs=torch.get_num_threads())
         # Threads would add up the trees' votes in a varying order.
         self._forest = forest.fit(inputs, labels).set_params(n_jobs=1)
@@ -33,14 +67,28 @@ class Forest:
         return self._forest.classes_[(self._forest.predict_proba(inputs) * self._weights).argmax(axis=1)]
 
 
-class Judge:
-    """A random forest on joint statistics over a window of fixed length."""
+def trees_for(walks: int, most: int = 100) -> int:
+    return int(np.clip(walks // 4, 30, most))
 
-    def __init__(self, poses: Sequence[np.ndarray], labels: np.ndarray, length: int) -> None:
-        self.length = length
-        inputs = np.concatenate([statistics(windows(poses, length, place)) for place in _PLACES])
-        self._forest = Forest(inputs, np.tile(labels, len(_PLACES)), balanced=True)
 
-    def __call__(self, poses: Sequence[np.ndarray]) -> np.ndarray:
-        """The class index of each `body_frame` sequence, from its middle window."""
-        return self._forest.predict(statistics(windows(poses, self.length)))
+class Linear:
+    """A logistic regression on standardised inputs. A missing value counts as the mean."""
+
+    def __init__(self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0) -> None:
+        self._classes = np.unique(labels)
+        self._pipeline = make_pipeline(
+            SimpleImputer(keep_empty_features=True),
+            StandardScaler(),
+            LogisticRegression(C=0.1, class_weight="balanced" if balanced else None, max_iter=1000),
+        )
+        if len(self._classes) > 1:
+            self._pipeline.fit(inputs, labels)
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        return self._pipeline.predict(inputs) if len(self._classes) > 1 else self._classes.repeat(len(inputs))
+
+
+def fit_judge(poses: Sequence[np.ndarray], labels: np.ndarray, length: int) -> Forest:
+    """A forest on the `statistics` of the first, middle and last window of each `body_frame` sequence."""
+    inputs = np.concatenate([statistics(windows(poses, length, place)) for place in _PLACES])
+    return Forest(inputs, np.tile(labels, len(_PLACES)), balanced=True, trees=trees_for(len(inputs)))

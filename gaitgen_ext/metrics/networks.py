@@ -95,6 +95,8 @@ ENCODERS: dict[str, Callable[[int], nn.Module]] = {
 class GaitEncoder:
     """An encoder that learned, without labels, to restore noisy windows of real walks. It is then frozen."""
 
+    width = 2 * _LATENT
+
     def __init__(self, poses: Sequence[np.ndarray], length: int, kind: str = "autoencoder") -> None:
         self.length = length
         clips = windows(poses, length)

@@ -1,27 +1,38 @@
 """The real walks that runs are scored against, and everything that is fitted on them alone."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike
-from gaitgen_ext.data.dataset import Dataset, load_dataset
-from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.dataset import Dataset, load_dataset, training_rate
+from gaitgen_ext.data.statistics import Moments
 from gaitgen_ext.data.walk import Walk
-from gaitgen_ext.metrics.distribution import arm_range, trunk_height
-from gaitgen_ext.metrics.judge import Judge
+from gaitgen_ext.metrics.clinical import GaitScale, halves
+from gaitgen_ext.metrics.judge import Forest, Linear, fit_judge
+from gaitgen_ext.metrics.metric import Metric, Metrics
 from gaitgen_ext.metrics.nearest import NearestWalk
 from gaitgen_ext.metrics.networks import GaitEncoder
-from gaitgen_ext.metrics.windows import body_frame, middle, window_length, windows
-from gaitgen_ext.motion import gait
+from gaitgen_ext.metrics.profile import Profile, class_indices
+from gaitgen_ext.metrics.windows import middle, window_length
 from gaitgen_ext.motion.features import POSITIONS
+from gaitgen_ext.runs.leaks import refuse_leakage, refuse_overlap
 from gaitgen_ext.runs.run import Run
 
 _LONGEST_FRAMES, _LONGEST_SECONDS = 196, 6.5
+_SEARCHED = 240
+"""The most real walks whose nearest training walk is looked for."""
+_CONFOUNDED_SHARE = 0.75
+_INFLATED = ("adherence", "transfer", "probe", "motion_f1", "pathology_f1", "pmpg", "ds")
+"""Words in the names of the figures that rest on a classifier which may have learned people instead of classes."""
+
+
+def at_training_rate(data: PathLike | Dataset, run_fps: float | None = None) -> Dataset:
+    data = load_dataset(data)
+    return data.at_rate(training_rate(data.fps, run_fps))
 
 
 def real_walks(data: Dataset, split: str) -> list[Walk]:
@@ -29,11 +40,21 @@ def real_walks(data: Dataset, split: str) -> list[Walk]:
     chosen = data.split(split).where(lambda record: not record.synthetic and record.label is not None)
     if not chosen:
         raise GaitError(f"{data.root} has no labelled real walk in its {split} split")
-    return [middle(walk, max(_LONGEST_FRAMES, round(_LONGEST_SECONDS * data.fps))) for walk in chosen]
+    return [*map(shortened, chosen)]
 
 
-def class_indices(walks: Iterable[Walk], labels: LabelSet) -> np.ndarray:
-    return np.array([labels.index(walk.label) for walk in walks], dtype=np.int64)
+def shortened(walk: Walk) -> Walk:
+    return middle(walk, max(_LONGEST_FRAMES, round(_LONGEST_SECONDS * walk.fps)))
+
+
+def confounded(data: Dataset) -> bool:
+    """Whether a training walk's person mostly gives its class away, because few people have more than one."""
+    classes = defaultdict(set)
+    for record in data.split("train").records:
+        if record.participant and record.label and not record.synthetic:
+            classes[record.participant].add(record.label)
+    single = sum(len(own) == 1 for own in classes.values())
+    return len(set().union(*classes.values())) > 1 and single > _CONFOUNDED_SHARE * len(classes)
 
 
 def draw(labels: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
@@ -41,15 +62,6 @@ def draw(labels: np.ndarray, most: int, random: np.random.Generator) -> np.ndarr
     share = min(1, most / len(labels))
     groups = (np.flatnonzero(labels == label) for label in np.unique(labels))
     return np.concatenate([random.permutation(group)[: max(1, round(share * len(group)))] for group in groups])
-
-
-def refuse_leakage(run: Run, walks: Iterable[Walk], where: str) -> None:
-    """Refuse to score on people whom the run has seen."""
-    if seen := sorted(person for person in {walk.participant for walk in walks} if person and run.trained_on(person)):
-        raise GaitError(
-            f"the run was trained on {', '.join(seen)}, of {where}, so its scores there would not be held out. "
-            "Use the splits that it was trained with. If these are other people, give them other ids"
-        )
 
 
 def check_fits(run: Run, data: Dataset) -> None:
@@ -79,30 +91,16 @@ def caveats(data: Dataset, split: str | None, run: Run | None = None) -> list[st
     return [note for note, applies in notes.items() if applies]
 
 
-@dataclass(frozen=True)
-class Profile:
-    """All that the generation metrics need of a set of walks. Each array has one row per walk."""
-
-    label: np.ndarray
-    judged: np.ndarray
-    embedding: np.ndarray
-    variance: np.ndarray
-    arm_range: np.ndarray
-    trunk_height: np.ndarray
-    acceleration: np.ndarray
-    sliding: np.ndarray
-
-    def __getitem__(self, chosen: np.ndarray) -> Self:
-        return type(self)(*(getattr(self, column.name)[chosen] for column in fields(self)))
-
-
 class Reference:
     """Build one and score any number of runs with it. Each part is fitted on first use, and always the same way."""
 
-    def __init__(self, data: PathLike | Dataset, split: str = "test") -> None:
-        self.data, self.split = load_dataset(data), split
+    def __init__(self, data: PathLike | Dataset, split: str = "test", fps: float | None = None) -> None:
+        """Data of a high frame rate is brought down as for training, or to a run's `fps`."""
+        self.data, self.split = at_training_rate(data, fps), split
         self.labels = self.data.labels
         self.held_out, self.training = real_walks(self.data, split), real_walks(self.data, "train")
+        if split != "train":
+            refuse_overlap(self.training, self.held_out, self.data.root)
         self.held_out_labels = class_indices(self.held_out, self.labels)
         self.training_labels = class_indices(self.training, self.labels)
         self.window = window_length(self.training)
@@ -112,21 +110,31 @@ class Reference:
         if self.split != "train":
             refuse_leakage(run, self.held_out, f"the {self.split} split of {self.data.root}")
 
-    @cached_property
-    def _poses(self) -> list[np.ndarray]:
-        return [body_frame(walk) for walk in self.training]
+    def caveats(self, run: Run | None = None) -> list[str]:
+        notes = caveats(self.data, self.split, run)
+        if confounded(self.data):
+            notes.append(
+                "Most training people have a single class, so a judge or a probe can tell the class by the person, "
+                "and a model that only copies people would score well. Their figures are withheld. "
+                "Go by the clinical gap, the F1 of synthetic walks alone, and `augment`."
+            )
+        return notes
 
-    @cached_property
-    def judge(self) -> Judge:
-        return Judge(self._poses, self.training_labels, self.window)
+    def withhold(self, figures: Metrics) -> Metrics:
+        """The figures, with those that a confounding of person and class would inflate made undefined."""
+        inflated = [name for name in figures if any(f"_{word}_" in f"_{name}_" for word in _INFLATED)]
+        return figures | {
+            name: Metric(value=np.nan, unit=figures[name].unit, count=0, note="withheld: person gives class away")
+            for name in (inflated if confounded(self.data) else ())
+        }
 
-    @cached_property
-    def encoder(self) -> GaitEncoder:
-        return GaitEncoder(self._poses, self.window)
+    def profile(self, walks: Iterable[Walk]) -> Profile:
+        alike = (shortened(walk).with_hip_order(self.data.hip_order) for walk in walks)
+        return Profile(alike, self.labels, self.window, self)
 
-    @cached_property
-    def nearest(self) -> NearestWalk:
-        return NearestWalk(self._poses)
+    def distances(self, walks: Profile) -> np.ndarray:
+        """To the nearest training walk, in mm."""
+        return 1000 * self._nearest(walks.poses)
 
     @cached_property
     def held_out_profile(self) -> Profile:
@@ -137,19 +145,42 @@ class Reference:
         return self.profile(self.training)
 
     @cached_property
-    def held_out_distances(self) -> np.ndarray:
-        return self.nearest([body_frame(walk) for walk in self.held_out])
+    def judge(self) -> Forest:
+        return fit_judge(self.training_profile.poses, self.training_labels, self.window)
 
-    def profile(self, walks: Sequence[Walk]) -> Profile:
-        poses = [body_frame(walk) for walk in walks]
-        local = (walk.with_hip_order(self.data.hip_order).features[:, POSITIONS] for walk in walks)
-        return Profile(
-            label=class_indices(walks, self.labels),
-            judged=self.judge(poses),
-            embedding=self.encoder(windows(poses, self.window)),
-            variance=np.array([positions.var(axis=0, ddof=1) for positions in local]),
-            arm_range=np.array([arm_range(walk.joints) for walk in walks]),
-            trunk_height=np.array([trunk_height(walk.joints) for walk in walks]),
-            acceleration=np.array([gait.mean_acceleration(walk.joints, walk.fps) for walk in walks]),
-            sliding=np.array([gait.foot_sliding(walk.joints, walk.fps) for walk in walks]),
-        )
+    @cached_property
+    def dynamics_judge(self) -> Linear:
+        return Linear(self.training_profile.dynamics, self.training_labels, balanced=True)
+
+    @cached_property
+    def encoder(self) -> GaitEncoder:
+        return GaitEncoder(self.training_profile.poses, self.window)
+
+    @cached_property
+    def gait_scale(self) -> GaitScale:
+        return GaitScale(self.training_profile)
+
+    @cached_property
+    def position_std(self) -> np.ndarray:
+        moments = Moments()
+        for walk in self.training:
+            moments.add(walk.features)
+        return moments.mean_and_std()[1][POSITIONS]
+
+    @cached_property
+    def _nearest(self) -> NearestWalk:
+        return NearestWalk(self.training_profile.poses)
+
+    @cached_property
+    def held_out_distances(self) -> np.ndarray:
+        return self.distances(_some(self.held_out_profile))
+
+    @cached_property
+    def distance_between_takes(self) -> Metric:
+        """How near a new take of the training people lies: from half of their takes to the other half."""
+        known, new = (self.training_profile[halves(self.training_profile) == half] for half in (0, 1))
+        return Metric.of_median(1000 * NearestWalk(known.poses)(_some(new).poses) if new.poses else [], "mm")
+
+
+def _some(walks: Profile) -> Profile:
+    return walks[draw(walks.label, _SEARCHED, np.random.default_rng(0))]

@@ -13,7 +13,7 @@ from gaitgen_ext.metrics.judge import statistics
 from gaitgen_ext.metrics.metric import Metric, Metrics, class_scores, confusion, ratio
 from gaitgen_ext.metrics.networks import Head
 from gaitgen_ext.metrics.reference import Reference, draw
-from gaitgen_ext.metrics.transfer import score_transfer
+from gaitgen_ext.metrics.transfer import score_mixing
 from gaitgen_ext.metrics.windows import body_frame, middle, windows
 from gaitgen_ext.runs.run import Latents, Run
 
@@ -40,8 +40,8 @@ def score_tokenizer(run: Run, reference: Reference) -> Metrics:
     if run.can_mix:
         alone = run.decode_all([replace(latent, motion=np.zeros_like(latent.motion)) for latent in latents])
         figures |= _disentanglement(run, reference, totals["mpjpe"], _error_totals("mpjpe", walks, alone))
-        figures |= score_transfer(run, reference) | score_donors(run, reference)
-    return figures
+        figures |= score_mixing(run, reference) | score_donors(run, reference)
+    return reference.withhold(figures)
 
 
 def encode_middles(run: Run, walks: Sequence[Walk], frames: int, blind: bool = False) -> list[Latents]:

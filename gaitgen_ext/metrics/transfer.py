@@ -1,4 +1,4 @@
-"""Does a Mix-and-Match walk show one donor's class and keep the other donor's timing?"""
+"""Does a Mix-and-Match walk have its pathology donor's class and rhythm, and stay its motion donor's person?"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,62 +7,177 @@ import numpy as np
 
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics.metric import Metric, Metrics, confusion, defined_mean, ratio
+from gaitgen_ext.metrics.nearest import NearestWalk
+from gaitgen_ext.metrics.profile import Profile, gait_column, speed_consistency
 from gaitgen_ext.metrics.reference import Reference, draw
-from gaitgen_ext.metrics.windows import body_frame
-from gaitgen_ext.motion.gait import foot_sliding
-from gaitgen_ext.motion.skeleton import pair
 from gaitgen_ext.runs.run import Run
 
 _PAIRS = 480
-_SWEEP_DONORS = 10, 5
+_SWEEP_PAIRS = 20
 ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
+RHYTHM = {
+    "cadence": "steps/min",
+    "speed": "L/s",
+    "step_length": "L",
+    "step_time_asymmetry": "asymmetry",
+    "step_length_asymmetry": "asymmetry",
+}
+"""The gait features that a mix should take from its pathology donor, with their units."""
 
 
-def timing(a: np.ndarray, b: np.ndarray) -> float:
-    """The correlation of the fore-aft ankle separation in two `body_frame` sequences of one length."""
-    x, y = (np.diff(pose[:, pair("ankle"), 2], axis=1)[:, 0] for pose in (a, b))
-    return ratio(np.mean((x - x.mean()) * (y - y.mean())), x.std() * y.std())
-
-
-def score_transfer(run: Run, reference: Reference) -> Metrics:
-    """Transfer, timing and foot sliding, for healthy and for impaired motion donors. A pair's classes always differ."""
+def score_mixing(run: Run, reference: Reference) -> Metrics:
+    """Every figure of mixes of held-out walks. The donors of a pair always differ in class."""
+    reference.check(run)
+    real = reference.held_out_profile
     healthy = np.array([walk.label == reference.labels.healthy for walk in reference.held_out])
+
+    def mix(motions: np.ndarray, donors: np.ndarray, alpha: float = 1) -> Profile:
+        sides = ([reference.held_out[index] for index in side] for side in (motions, donors))
+        return reference.profile(run.mix_all(next(sides), next(sides), alpha))
+
     figures: Metrics = {}
-    for kind, donors in (("healthy", healthy), ("impaired", ~healthy)):
-        if pairs := _pairs(reference, donors):
-            figures |= {f"{name}_{kind}": figure for name, figure in _score(run, reference, pairs).items()}
-    return figures
+    for kind, allowed in (("healthy", healthy), ("impaired", ~healthy)):
+        motions, donors = _pairs(reference, allowed, np.ones_like(healthy))
+        if len(motions):
+            mixes = mix(motions, donors)
+            # These are for healthy motion donors, or for impaired ones where there is no healthy class.
+            figures = figures or score_mixes(mixes, motions, donors, reference)
+            judged = _judged(mixes, real[motions], real[donors], reference)
+            figures |= {f"{name}_{kind}": figure for name, figure in judged.items()}
+    donors, motions = _pairs(reference, healthy, ~healthy)
+    for name, alpha in (("healthy_donor", 1), ("alpha0", 0)) if len(motions) else ():
+        cured = _cured(mix(motions, donors if alpha else motions, alpha), real[motions], real[donors], reference)
+        figures |= {f"{name}_{suffix}": figure for suffix, figure in cured.items()}
+    return reference.withhold(figures)
 
 
-def _pairs(reference: Reference, motion_donors: np.ndarray) -> list[tuple[int, int]]:
-    """A motion donor for each pathology donor: of another class, and of another person where there is one."""
+def _pairs(reference: Reference, partners: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For held-out walks among `wanted`, one of `partners` each: of another class, and another person if there is one.
+
+    Returns the indices of the partners, and those of the walks.
+    """
     labels, random = reference.held_out_labels, np.random.default_rng(0)
     people = np.array([walk.participant for walk in reference.held_out])
     pairs = []
-    for pathology in draw(labels, _PAIRS, random):
-        allowed = motion_donors & (labels != labels[pathology])
-        strangers = allowed & (people != people[pathology])
-        if allowed.any():
-            pairs.append((random.choice(np.flatnonzero(strangers if strangers.any() else allowed)), pathology))
-    return pairs
+    for index in draw(labels, _PAIRS, random):
+        allowed = partners & (labels != labels[index])
+        strangers = allowed & (people != people[index])
+        if wanted[index] and allowed.any():
+            pairs.append((random.choice(np.flatnonzero(strangers if strangers.any() else allowed)), index))
+    first, second = np.array(pairs, dtype=int).reshape(-1, 2).T
+    return first, second
 
 
-def _score(run: Run, reference: Reference, pairs: Sequence[tuple[int, int]]) -> Metrics:
-    motions, pathologies = ([reference.held_out[index] for index in side] for side in zip(*pairs, strict=True))
-    wanted = reference.held_out_labels[[pathology for _, pathology in pairs]]
-    walks = run.mix_all(motions, pathologies)
-    mixed = [body_frame(walk) for walk in walks]
-    judged = reference.judge(mixed)
-    right, real_right = judged == wanted, reference.judge([body_frame(walk) for walk in pathologies]) == wanted
-    kept = np.array([timing(mix, body_frame(donor)) for mix, donor in zip(mixed, motions, strict=True)])
-    sliding = np.array([[foot_sliding(walk.joints, walk.fps) for walk in side] for side in (walks, motions)])
-    count, matrix = len(pairs), confusion(wanted, judged, len(reference.labels.names)).tolist()
-    ceiling = Metric.of_sample(lambda chosen: real_right[chosen].mean(), count, "share")
+def _judged(mixes: Profile, motions: Profile, donors: Profile, reference: Reference) -> Metrics:
+    def adherence(judged: np.ndarray, real: np.ndarray) -> Metric:
+        matrix = confusion(donors.label, judged, len(reference.labels.names)).tolist()
+        figure = Metric.of_mean(judged == donors.label, "share", confusion=matrix)
+        return figure.beside(Metric.of_mean(real == donors.label, "share"))
+
     return {
-        "transfer": Metric.of_sample(lambda i: ratio(right[i].sum(), real_right[i].sum()), count, "ratio"),
-        "mix_adherence": Metric.of_sample(lambda i: right[i].mean(), count, "share", floor=ceiling, confusion=matrix),
-        "timing": Metric.of_sample(lambda i: defined_mean(kept[i]), count, "correlation"),
-        "mix_sliding": Metric.of_sample(lambda i: ratio(*sliding[:, i].sum(axis=1)), count, "ratio"),
+        "transfer": _ratio_of_sums(mixes.judged == donors.label, donors.judged == donors.label),
+        "mix_adherence": adherence(mixes.judged, donors.judged),
+        "mix_adherence_dynamics": adherence(mixes.judged_by_dynamics, donors.judged_by_dynamics),
+        "mix_sliding": _ratio_of_sums(mixes.sliding, motions.sliding),
+    }
+
+
+def _ratio_of_sums(above: np.ndarray, below: np.ndarray) -> Metric:
+    return Metric.of_sample(lambda chosen: ratio(above[chosen].sum(), below[chosen].sum()), len(above), "ratio")
+
+
+def score_mixes(mixes: Profile, motions: np.ndarray, donors: np.ndarray, reference: Reference) -> Metrics:
+    """What mixes took from each donor. `motions` and `donors` are each mix's indices among the held-out walks."""
+    real, figures = reference.held_out_profile[donors], {}
+    for name in RHYTHM:
+        figures[f"mix_{name}_gap"] = _worst_class_gap(name, mixes, real, real.label, reference)
+        figures[f"mix_{name}_correlation"] = _correlation(name, mixes, real, reference)
+    consistency, true = (Metric.of_median(speed_consistency(walks), "ratio") for walks in (mixes, real))
+    nearest = Metric.of_median(1000 * NearestWalk(real.poses)(mixes.poses), "mm")
+    figures |= {
+        "mix_speed_consistency": consistency.beside(true),
+        "mix_person": _person_kept(mixes, motions, donors, reference),
+        "mix_nearest_donor": nearest.beside(reference.distance_between_takes),
+        "mix_foot_sliding_ratio": _ratio_of_sums(mixes.sliding, real.sliding),
+    }
+    for name, column, factor, unit in (
+        ("mix_foot_sliding", "sliding", 1, "m/s"),
+        ("mix_floor_error", "floor_error", 1000, "mm"),
+        ("mix_under_floor", "under_floor", 1, "share"),
+    ):
+        ours, theirs = (Metric.of_mean(factor * getattr(walks, column), unit) for walks in (mixes, real))
+        figures[name] = ours.beside(theirs)
+    return figures
+
+
+def _worst_class_gap(name: str, mixes: Profile, real: Profile, labels: np.ndarray, reference: Reference) -> Metric:
+    """How far the mean of a gait feature is from the real walks', in the class where it is furthest."""
+    ours, theirs, unit = gait_column(mixes, name), gait_column(real, name), RHYTHM[name]
+    groups = {reference.labels.names[label]: labels == label for label in np.unique(labels)}
+
+    def means(chosen: np.ndarray) -> np.ndarray:
+        rows = [chosen[own[chosen]] for own in groups.values()]
+        return np.array([[defined_mean(ours[own]), defined_mean(theirs[own])] for own in rows])
+
+    def worst(chosen: np.ndarray) -> float:
+        a, b = means(chosen).T
+        # A class whose mixes lack a feature that its real walks have is not skipped: the figure is then undefined.
+        return np.abs(a - b)[np.isfinite(b)].max() if np.isfinite(b).any() else np.nan
+
+    classes = {
+        label: Metric(
+            value=abs(a - b), unit=unit, parts={"mixes": Metric(value=a, unit=unit), "real": Metric(value=b, unit=unit)}
+        )
+        for label, (a, b) in zip(groups, means(np.arange(len(labels))), strict=True)
+    }
+    return Metric.of_sample(worst, len(labels), unit, classes=classes)
+
+
+def _correlation(name: str, mixes: Profile, donors: Profile, reference: Reference) -> Metric:
+    """Of a gait feature between each mix and its own donor, within each class and averaged over classes."""
+    ours, theirs = gait_column(mixes, name), gait_column(donors, name)
+    defined = np.isfinite(ours + theirs)
+    groups = {reference.labels.names[label]: defined & (donors.label == label) for label in np.unique(donors.label)}
+
+    def pearson(rows: np.ndarray) -> float:
+        if len(rows) < 3 or not np.ptp(theirs[rows]):
+            return np.nan
+        a, b = ours[rows] - ours[rows].mean(), theirs[rows] - theirs[rows].mean()
+        return ratio(a @ b, np.sqrt((a @ a) * (b @ b))) if np.ptp(a) else 0.0
+
+    def mean(chosen: np.ndarray) -> float:
+        return defined_mean([pearson(chosen[own[chosen]]) for own in groups.values()])
+
+    classes = {label: Metric(value=pearson(np.flatnonzero(own)), unit="correlation") for label, own in groups.items()}
+    return Metric.of_sample(mean, len(ours), "correlation", classes=classes)
+
+
+def _person_kept(mixes: Profile, motions: np.ndarray, donors: np.ndarray, reference: Reference) -> Metric:
+    """The share of mixes that are nearer to how the motion donor's person has their class than to how the other has it.
+
+    Each person is the mean of their real walks of that class, without the donor's own take, in joint statistics.
+    """
+    real, people = reference.held_out_profile, np.array([walk.participant or "" for walk in reference.held_out])
+    spread = real.statistics.std(axis=0) + 1e-3
+    kept = []
+    for mix, motion, donor in zip(mixes.statistics, motions, donors, strict=True):
+        alike = (real.label == real.label[donor]) & (real.take != real.take[donor]) & (people != "")
+        sides = [alike & (people == people[index]) for index in (motion, donor)]
+        if people[motion] != people[donor] and all(side.any() for side in sides):
+            own, other = (np.linalg.norm((real.statistics[side].mean(axis=0) - mix) / spread) for side in sides)
+            kept.append(own < other)
+    return Metric.of_mean(kept, "share", note=None if kept else "needs two held-out people who share classes")
+
+
+def _cured(mixes: Profile, motions: Profile, healthy: Profile, reference: Reference) -> Metrics:
+    """Are impaired walks healthy once their pathology is taken away? Classes are those of the motion donors."""
+    ours, theirs = (
+        Metric.of_mean((walks.judged == healthy.label) & (walks.judged_by_dynamics == healthy.label), "share")
+        for walks in (mixes, healthy)
+    )
+    return {"adherence": ours.beside(theirs)} | {
+        f"{name}_gap": _worst_class_gap(name, mixes, healthy, motions.label, reference)
+        for name in ("cadence", "step_time_asymmetry")
     }
 
 
@@ -71,14 +186,13 @@ class Sweep:
     """Healthy walks mixed with donors of one class, at each of `ALPHAS`."""
 
     label: str
-    walks: list[list[Walk]]
-    judged: list[np.ndarray]
+    mixes: list[Profile]
 
 
 def alpha_sweeps(run: Run, reference: Reference) -> list[Sweep]:
     """One sweep per impaired class. Without healthy walks, the first class gives the motion."""
     labels, random = reference.held_out_labels, np.random.default_rng(0)
-    groups = {
+    groups: dict[str, Sequence[Walk]] = {
         reference.labels.names[label]: [
             reference.held_out[i] for i in random.permutation(np.flatnonzero(labels == label))
         ]
@@ -87,8 +201,7 @@ def alpha_sweeps(run: Run, reference: Reference) -> list[Sweep]:
     base = groups.pop(reference.labels.healthy or "", None) or groups.pop(next(iter(groups)))
     sweeps = []
     for label, donors in groups.items():
-        pairs = [(motion, donor) for motion in base[: _SWEEP_DONORS[0]] for donor in donors[: _SWEEP_DONORS[1]]]
-        motions, pathologies = map(list, zip(*pairs, strict=True))
-        walks = [run.mix_all(motions, pathologies, alpha) for alpha in ALPHAS]
-        sweeps.append(Sweep(label, walks, [reference.judge([body_frame(walk) for walk in row]) for row in walks]))
+        count = min(_SWEEP_PAIRS, len(base) * len(donors))
+        motions, pathologies = ([walks[at % len(walks)] for at in range(count)] for walks in (base, donors))
+        sweeps.append(Sweep(label, [reference.profile(run.mix_all(motions, pathologies, alpha)) for alpha in ALPHAS]))
     return sweeps

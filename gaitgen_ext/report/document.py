@@ -35,6 +35,10 @@ class Document:
         return Markup("<figure>{}</figure>").format(inline_svg(plot))
 
     @staticmethod
+    def titled(title: str, part: Markup) -> Markup:
+        return Markup("<h3>{}</h3>{}").format(title, part)
+
+    @staticmethod
     def folded(summary: str, part: Markup) -> Markup:
         return Markup("<details><summary>{}</summary>{}</details>").format(summary, part)
 

@@ -93,7 +93,7 @@ def write_figures(path: Path, keys: Sequence[str], results: Mapping[Key, Metrics
     def rows() -> Iterator[list[object]]:
         for key, figures in results.items():
             for name, whole in figures.items():
-                for label, figure in {"": whole, **(whole.classes or {})}.items():
+                for label, figure in {"": whole, **(whole.classes or {}), **(whole.parts or {})}.items():
                     floor = figure.floor.value if figure.floor else None
                     numbers = [figure.value, *(figure.interval or (None, None)), figure.sd, floor]
                     shown = ["" if number is None or math.isnan(number) else number for number in numbers]

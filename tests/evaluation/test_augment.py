@@ -8,8 +8,9 @@ import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Cohort, Take, simulate_dataset
 from gaitgen_ext.experiments.arms import ARMS, added_walks, perturbed
 from gaitgen_ext.experiments.augment import augment
-from gaitgen_ext.experiments.downstream import SETTINGS, cross_folds, make_scarce
-from gaitgen_ext.metrics.classifiers import CLASSIFIERS, score_predictions
+from gaitgen_ext.experiments.downstream import SETTINGS, cross_folds
+from gaitgen_ext.experiments.people import make_scarce
+from gaitgen_ext.metrics.classifiers import CLASSIFIERS, score_arms, tally
 from gaitgen_ext.metrics.judge import Forest
 from gaitgen_ext.metrics.networks import Head
 from gaitgen_ext.motion.gait import gait_features
@@ -20,10 +21,10 @@ QUICK = {"classifiers": "clinical", "repeats": 1}
 def test_augment_scores_every_classifier_and_arm_and_writes_balanced_datasets(tiny_run, cohort, tmp_path):
     rare = [record.name for record in cohort.split("train").records if record.label == "3"][2:]
     data = cohort.where(lambda record: record.name not in rare)
-    (rows,) = augment(tiny_run, data, tmp_path, repeats=1).values()
-    assert list(rows) == [f"{name}/{arm}" for name in CLASSIFIERS for arm in ARMS]
+    (rows,) = augment(tiny_run, data, tmp_path, classifiers=CLASSIFIERS, repeats=1).values()
+    assert list(rows) == [f"{name}/{arm}" for name in (*CLASSIFIERS, "mean") for arm in ARMS]
     assert all(rows[f"{name}/oversample"]["macro_f1"].value > 0.45 for name in CLASSIFIERS)  # chance is 0.25
-    assert all(np.sum(figures["macro_f1"].confusion) == len(cohort.split("test")) for figures in rows.values())
+    assert all(np.sum(rows[f"{name}/mix"]["macro_f1"].confusion) == len(cohort.split("test")) for name in CLASSIFIERS)
     for arm in ("generated", "mix"):
         balanced = gg.load_dataset(tmp_path / f"balanced_{arm}")
         assert len(set(Counter(record.label for record in balanced.split("train").records).values())) == 1
@@ -47,18 +48,6 @@ def test_alpha_leaves_a_mix_the_score_that_it_is_labelled_with(tiny_run, cohort,
     mixes = added_walks("mix", list(cohort.split("train")), labels, gg.load(tiny_run), size=2, seed=0)
     moved = [(walk.notes["alpha"] - 1) * (int(walk.label) - origin) for walk in mixes]
     assert -0.25 <= min(moved) < -0.15 and 0.15 < max(moved) <= 0.25
-
-
-def test_only_a_scarce_impairment_keeps_some_of_its_motion_donors_pathology(tiny_run, cohort):
-    by_label = {label: [walk for walk in cohort.split("train") if walk.label == label] for label in "0123"}
-    real = [*by_label["0"][:2], *by_label["1"], *by_label["2"], *by_label["3"][:2]]
-    categories = cohort.labels.model_copy(update={"ordered": False})
-    mixes = added_walks("mix", real, categories, gg.load(tiny_run), size=3, seed=0)
-    assert {cohort[walk.notes["motion"]].label for walk in mixes} == set(categories.names)
-    assert all(("keep" in walk.notes) == (walk.label == "3") for walk in mixes)
-    assert 0.3 < max(walk.notes.get("keep", 0) for walk in mixes) < 0.6
-    alphas = [walk.notes["alpha"] for walk in mixes]
-    assert 0.4 <= min(alphas) < 0.6 and 1.1 < max(alphas) <= 1.3
 
 
 @pytest.mark.parametrize("mirror", [False, True])
@@ -126,7 +115,7 @@ def test_leakage_is_refused(tiny_run, cohort, tmp_path):
         (replace(cohort, records=swapped), {}, "the run was trained on"),
         (cohort, {"target": cohort}, "the run was trained on"),
         (replace(cohort, records=swapped), {"target": shared}, "both trained and tested on"),
-        (nameless, {"target": nameless}, "has the same motion"),
+        (nameless, {"target": nameless}, "trained on the recording"),
         (cohort, {"split": "train"}, "val or test"),
     ]:
         with pytest.raises(gg.GaitError, match=message):
@@ -138,6 +127,7 @@ def test_intervals_resample_people_and_not_walks(cohort):
     """One of two people is always right and the other always wrong, so a resample may score anything."""
     truth, people = np.tile([0, 1], 100), np.repeat([0, 1], 100)
     predicted = np.where(people, 1 - truth, truth)[None]
-    figures = score_predictions(predicted, truth[None], truth, people, cohort.labels)
+    counts = {("c", arm): tally(own, truth, people, 4) for arm, own in (("real", truth[None]), ("mix", predicted))}
+    figures = score_arms(counts, cohort.labels)["c/mix"]
     assert (figures["macro_f1"].value, figures["macro_f1"].interval) == (0.5, (0, 1))
     assert (figures["gain"].value, figures["gain"].interval) == (-0.5, (-1, 0))

@@ -18,7 +18,7 @@ def test_evaluate_writes_every_metric_and_a_report(cli, tiny_run, cohort, tmp_pa
     metrics = json.loads((tmp_path / "out/metrics.json").read_text(), parse_constant=pytest.fail)
     assert {"mpjpe", "pa_mpjpe", "accl", "pore", "pmpg", "pmpg_blind", "ds", "new", "smooth"} < set(metrics)
     assert all({"value", "unit", "interval"} <= set(figure) for figure in metrics.values())
-    for name in ("ave", "aamd", "asmd", "diversity", "frechet", "adherence", "nearest", "foot_sliding"):
+    for name in ("ave", "aamd", "asmd", "diversity", "frechet", "adherence", "foot_sliding"):
         low, high = metrics[name]["interval"]
         assert low <= metrics[name]["value"] <= high and metrics[name]["count"] == 10
         assert metrics[name]["floor"]["value"] > 0

@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,8 +20,7 @@ from gaitgen_ext.metrics.distribution import arm_range, diversity, frechet, trun
 from gaitgen_ext.metrics.generation import set_scores
 from gaitgen_ext.metrics.metric import Metric, class_scores, confusion, plain
 from gaitgen_ext.metrics.nearest import NearestWalk
-from gaitgen_ext.metrics.reference import Profile, draw
-from gaitgen_ext.metrics.transfer import timing
+from gaitgen_ext.metrics.reference import draw
 from gaitgen_ext.metrics.windows import body_frame, window
 
 quick = settings(max_examples=20, derandomize=True, deadline=None)
@@ -73,9 +73,18 @@ def test_arm_range_and_trunk_height_of_a_stick_figure():
 
 def profile(label, **columns):
     count = len(label)
-    neutral = dict.fromkeys(("arm_range", "trunk_height", "acceleration", "sliding"), [1] * count)
-    neutral |= {"judged": label, "embedding": np.eye(count, 4), "variance": np.ones((count, 2))}
-    return Profile(np.array(label), **{name: np.array(values) for name, values in (neutral | columns).items()})
+    neutral = dict.fromkeys(
+        ("arm_range", "trunk_height", "acceleration", "sliding", "floor_error", "under_floor"), [1] * count
+    )
+    neutral |= {
+        "judged": label,
+        "judged_by_dynamics": label,
+        "embedding": np.eye(count, 4),
+        "variance": np.ones((count, 2)),
+    }
+    return SimpleNamespace(
+        label=np.array(label), **{name: np.array(values) for name, values in (neutral | columns).items()}
+    )
 
 
 def test_ave_compares_set_averages_in_normalised_units():
@@ -144,16 +153,6 @@ def test_the_body_frame_does_not_depend_on_the_direction_of_travel():
     vars(turned)["joints"] = walk.joints @ Rotation.from_euler("y", 130, degrees=True).as_matrix() + [4, 0, 2]
     assert body_frame(turned) == pytest.approx(body_frame(walk), abs=1e-4)
     assert body_frame(walk)[:, 0, 2].mean() == pytest.approx(Take().truth(1)["speed"] / walk.scale, rel=0.02)
-
-
-def test_timing_is_the_cosine_of_the_phase_between_two_walks():
-    def stepping(phase, size):
-        pose = np.zeros((40, 22, 3))
-        pose[:, 7, 2] = size * np.sin(2 * np.pi * np.arange(40) / 20 + phase)
-        return pose
-
-    assert timing(stepping(0, 1), stepping(np.pi / 3, 0.2)) == pytest.approx(0.5)
-    assert math.isnan(timing(stepping(0, 1), stepping(0, 0)))
 
 
 @quick

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import gaitgen_ext as gg
+from gaitgen_ext.data.provenance import Seen
 from gaitgen_ext.data.simulator import Cohort, resimulate, simulate_dataset
 from gaitgen_ext.metrics.donors import score_donors
 from gaitgen_ext.metrics.generation import score_generation
 from gaitgen_ext.metrics.reference import Reference, real_walks
 from gaitgen_ext.metrics.tokenizer import score_tokenizer
-from gaitgen_ext.metrics.transfer import score_transfer
+from gaitgen_ext.metrics.transfer import score_mixing
 from gaitgen_ext.motion.features import POSITIONS, ROOT_STEP
 from gaitgen_ext.motion.gait import foot_sliding
 
@@ -21,14 +22,12 @@ class Rigged:
 
     can_mix = True
     std = np.ones(263)
+    seen = Seen([])
 
     def __init__(self, reference, mix=None, sample=None, strip=lambda walk: walk):
         self.labels, self.fps, self.codebook_sizes = reference.labels, reference.data.fps, {"motion": 10}
         self._walks = {walk.name: walk for walk in (*reference.training, *reference.held_out)}
         self._mix, self._sample, self._strip, self._rng = mix, sample, strip, np.random.default_rng(0)
-
-    def trained_on(self, participant):
-        return False
 
     def encode_all(self, walks, blind=False):
         tokens = {"motion": np.array([[0, 0], [1, 0], [2, -1]])}
@@ -55,8 +54,8 @@ class Rigged:
         features[:, POSITIONS.start + 3 * 14 + 1] += metres
         return replace(walk, features=features)
 
-    def mix_all(self, motions, pathologies):
-        return [*map(self._mix, motions, pathologies)]
+    def mix_all(self, motions, pathologies, alpha=1):
+        return [*map(self._mix, motions, pathologies)] if alpha else [*map(self._strip, motions)]
 
     def sample(self, labels, frames, seed):
         return map(self._sample, labels)
@@ -100,20 +99,16 @@ def test_mixes_that_glide_show_in_their_foot_sliding(reference):
         features[:, ROOT_STEP.stop - 1] += 0.5 / walk.fps
         return replace(walk, features=features)
 
-    figures = score_transfer(Rigged(reference, mix=gliding), reference)
+    figures = score_mixing(Rigged(reference, mix=gliding), reference)
     planted = np.mean([foot_sliding(walk.joints, walk.fps) for walk in reference.held_out if walk.label == "0"])
     assert figures["mix_sliding_healthy"].value == pytest.approx(0.5 / planted, rel=0.25)
 
 
-def test_only_a_true_mix_scores_on_both_transfer_and_timing(reference, ideal):
-    motion_copy = score_tokenizer(Rigged(reference, mix=lambda a, b: a), reference)
-    pathology_copy = score_tokenizer(Rigged(reference, mix=lambda a, b: b), reference)
+def test_a_mix_that_is_its_motion_donor_transfers_nothing(reference, ideal):
+    copy = score_mixing(Rigged(reference, mix=lambda a, b: a), reference)
     for kind in ("healthy", "impaired"):
-        transfer, timing = f"transfer_{kind}", f"timing_{kind}"
-        assert ideal[transfer].value > 0.85 and ideal[timing].value > 0.95
-        assert motion_copy[transfer].value < 0.15 and motion_copy[timing].value == pytest.approx(1)
-        assert motion_copy[f"mix_sliding_{kind}"].value == 1
-        assert pathology_copy[transfer].value == 1 and pathology_copy[timing].value < 0.4
+        assert ideal[f"transfer_{kind}"].value > 0.85 and copy[f"transfer_{kind}"].value < 0.15
+        assert copy[f"mix_sliding_{kind}"].value == 1
 
 
 @pytest.mark.parametrize(
