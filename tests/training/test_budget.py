@@ -4,6 +4,7 @@ import logging
 import signal
 import time
 from collections import Counter
+from itertools import count
 
 import pytest
 import torch
@@ -186,3 +187,13 @@ def test_a_closed_form_stage_has_no_steps_and_is_fitted_once(machine, train, sma
     train("whole", None, steps=3)
     assert weights(tmp_path / "run") == weights(tmp_path / "whole")
     assert plan_steps(small, [{"model": "chain", "parts": ["fit"]}], 1, "cpu") == [{}]
+    assert train("timed", parts=["fit"]) == {} and gg.load(tmp_path / "timed").finished == ("fit",)
+
+
+def test_every_built_in_model_can_be_planned(small, monkeypatch):
+    monkeypatch.setattr(time, "monotonic", count().__next__)  # every timed step takes one second
+    models = {"gaitgen": ["pretrain", "tokenizer", "mask", "residual"], "mmm": ["tokenizer", "mask"]}
+    models |= dict.fromkeys(["gaitgen-plus", "momask"], models["gaitgen"][1:])
+    plans = plan_steps(small, [{"model": model, "preset": "tiny"} for model in models], 5, "cpu")
+    assert [list(plan) for plan in plans] == list(models.values())
+    assert [sum(plan.values()) for plan in plans] == pytest.approx([0.95 * 300] * 4, abs=2)
