@@ -1,8 +1,8 @@
 """Every command: what it does, the function that it calls, and its flags."""
 
-from gaitgen_ext.cli import flags, handlers
+from gaitgen_ext.cli import flags, handlers, options
 from gaitgen_ext.cli.flags import DATA, DATASET, DEVICE, MODELS, NEW_WALKS, RECIPE, RUN, SCORING, SEED, UMAP, out
-from gaitgen_ext.cli.options import Command, Flag, OneOf, finite_float, is_dataset, is_run, positive_float, positive_int
+from gaitgen_ext.cli.options import Command, Flag, OneOf, finite_float, is_dataset, positive_float, positive_int
 from gaitgen_ext.cli.upstream_scripts import SCRIPTS
 
 _WALK = "a recording, or DATA/NAME for a dataset's walk"
@@ -44,7 +44,7 @@ COMMANDS = {
     "train": Command("Train all stages of a model on a dataset.", "train").takes(
         Flag("--model NAME", f"{MODELS} (default: our recipe, unless the preset names a model)"),
         *(DATA, out("RUN", "the run folder; the same command resumes it"), *RECIPE, SEED),
-        OneOf(flags.INIT, Flag("--tokenizer RUN", "use this run's tokenizer as it is", check=is_run)),
+        OneOf(flags.INIT, Flag("--tokenizer RUN", "use this run's tokenizer as it is", check=options.is_run)),
         Flag("--only PART", "train only tokenizer, mask or residual now", action="append", dest="parts"),
         Flag("--healthy-data DATA", "extra healthy walks for the first stage", check=is_dataset),
     ),
@@ -74,8 +74,11 @@ COMMANDS = {
         *(DATASET, out("TABLE.csv")),
         Flag("--against OTHER", "a second recording of the same walks: write the agreement", check=is_dataset),
     ),
-    "evaluate": Command("Score a run against real walks.", handlers.evaluate, "evaluate").takes(
+    "evaluate": Command("Score a run against real walks; writes metrics.json and report.html.", "evaluate").takes(
         RUN, *SCORING, *flags.SAMPLING, UMAP, SEED, DEVICE
+    ),
+    "score": Command("Score any generator's labelled walks against real ones.", "score").takes(
+        Flag("WALKS", "a dataset, or files that `prepare` reads"), *SCORING, *flags.LABELLING, *flags.READING, SEED
     ),
     "compare": Command("Train and score several models alike. Run it again to continue.", "compare").takes(
         Flag("--models A,B", f"of {MODELS}", required=True), *flags.GRID
@@ -87,15 +90,22 @@ COMMANDS = {
         *(*flags.GRID, UMAP),
     ),
     "augment": Command("Test whether synthetic walks help a classifier on real, unseen people.", "augment").takes(
-        *(RUN, *SCORING, flags.SHARD, SEED, DEVICE),
-        Flag("--classifiers A,B", "of autoencoder,transformer,gcn,clinical,statistics"),
+        Flag("RUN", "a run; with --scarce, --cv or --patients also a model's name", check=options.is_run_or_model),
+        *SCORING,
+        Flag("--classifiers A,B", "of forest,linear,dynamics,autoencoder,transformer,gcn,clinical,statistics"),
         Flag("--arms A,B", "of real,weights,oversample,classical,generated,mix"),
         OneOf(
             Flag("--scarce A,B", "make each of these classes scarce in turn, or all impaired"),
             Flag("--target DATA", "a second dataset to test on: IDE, EV and TAA", check=is_dataset),
+            Flag("--patients N", "keep only N people of each impaired class", positive_int),
+            flags.CV,
         ),
+        Flag("--paired", "the patients keep their healthy walks"),
+        Flag("--draws N", "how often the patients are drawn", positive_int),
+        Flag("--controls N", "healthy people beside the patients", int),
         Flag("--size F", "fill classes to F times the largest", positive_float),
         Flag("--repeats N", "fits per arm", positive_int),
+        *(flags.PRESET, flags.SET, flags.SHARD, SEED, DEVICE),
         flags.BUDGET,
     ),
     "export": Command("Write walks as files for other programs, or as video.", "export").takes(

@@ -20,6 +20,7 @@ DEVICE = Flag("--device DEVICE", "cpu, cuda or cuda:N (default: a GPU if there i
 SET = Flag("--set KEY=VALUE", "change the config, as in sampler.steps=5", setting, action="append", dest="overrides")
 INIT = Flag("--init RUN", "warm-start from a run or an upstream checkpoint", check=is_run)
 UMAP = Flag("--umap", "map latents by UMAP, which is slow to start, not t-SNE")
+CV = Flag("--cv K", "cross-validate over K folds of people", positive_int)
 SHARD = Flag("--shard I/N", "do only the I-th of N parts of the work, counting from 1", shard)
 WALKS = Flag("--walks N", "the most walks in each generated set", positive_int)
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import gaitgen_ext as gg
@@ -13,8 +12,6 @@ from gaitgen_ext.core.output import check_free
 from gaitgen_ext.core.plugins import installed
 
 log = logging.getLogger(__name__)
-
-_HEADLINES = "mpjpe ave frechet adherence new smooth transfer_healthy timing_healthy motion_probe"
 
 
 def take(given: dict[str, Any], *names: str) -> dict[str, Any]:
@@ -86,14 +83,6 @@ def measure(data: str, out: str, against: str | None = None) -> None:
         print(f"Class means of {' and '.join(table.origin.unique())} walks, in leg lengths, seconds and steps/min:")
         summary = class_means(table)
     print(summary.rename_axis(None).to_string(float_format="{:.3f}".format, na_rep="-"))
-
-
-def evaluate(out: str, **given: Any) -> None:
-    from gaitgen_ext.report.glossary import entry
-
-    figures = gg.evaluate(out=out, **given)
-    print_figures({entry(name).title: figures[name] for name in _HEADLINES.split() if name in figures})
-    print(f"Wrote {Path(out) / 'report.html'} and metrics.json")
 
 
 def score_study(**given: Any) -> None:

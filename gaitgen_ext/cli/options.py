@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import gaitgen_ext
 from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.plugins import installed
 
 Function = str | Callable[..., object]
 """A function, or its name in the package, such as "Run.mix", which is imported only when it is needed."""
@@ -118,6 +119,11 @@ def is_dataset(path: str) -> None:
 def is_run(path: str) -> None:
     if not os.path.lexists(path):
         raise GaitError(f"{path} is not a run: it does not exist. Make one with `gaitgen train`")
+
+
+def is_run_or_model(path: str) -> None:
+    if path not in (point.name for point in installed("model")):
+        is_run(path)
 
 
 def _number(kind: type, wanted: str, accept: Callable[[float], bool]) -> Callable[[str], Any]:

@@ -99,6 +99,8 @@ def test_work_goes_on_quietly_when_the_reader_of_a_pipe_has_left(cohort, tmp_pat
     ("arguments", "status", "said"),
     [
         ("generate lost --label 1 --out out", 1, "lost is not a run"),
+        ("augment lost --data . --out out", 1, "lost is not a run"),
+        ("augment mmm --data lost --out out", 1, "lost is not a dataset"),
         ("train --data lost --out out", 1, "lost is not a dataset"),
         ("train --data . --out out --steps 0", 2, "not a whole number above 0"),
         ("--help", 0, "Train all stages"),

@@ -90,7 +90,9 @@ def test_a_programs_own_handler_stays(tmp_path):
     "command",
     [
         "demo",
+        "data gist --source .",
         "prepare .",
+        "score . --data .",
         "train --data .",
         "generate . --label 1",
         "mix . --motion a --pathology b",
