@@ -33,7 +33,7 @@ def fill(root: Path) -> None:
             [(0, "sim1", "train"), (2, "sim1", "train"), (2, "sim2", "test")]
         )
     ]
-    data = gg.write_dataset(root / "data", walks, gg.LabelSet.infer("02"), source="simulated")
+    data = gg.write_dataset(root / "data", walks, gg.LabelSet.load("updrs").subset("02"), source="simulated")
     gg.train(data, root / "run", preset="tiny", steps=20, overrides={"precision": "fp32"}, device="cpu")
     coarsen(root / "run" / "model.safetensors")
     run = gg.load(root / "run", "cpu")

@@ -1,6 +1,6 @@
 description: The weight of the pathology latent in training.
+model: gaitgen
 retrain: tokenizer
 variants:
   alpha 0.2: {tokenizer.alpha: 0.2}
   alpha 0.5: {tokenizer.alpha: 0.5}
-  alpha 1: {tokenizer.alpha: 1}

@@ -1,5 +1,5 @@
 description: How often unused codes are replaced.
+model: gaitgen
 retrain: tokenizer
 variants:
-  every step: {tokenizer.reset_every: 1}
   every 20 steps: {tokenizer.reset_every: 20}

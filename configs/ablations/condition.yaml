@@ -1,4 +1,5 @@
-description: Whether the pathology encoder is told the label.
+description: Whether the tokenizer is told the label. Healthy dropout tells it too, by silencing the healthy walks.
+model: gaitgen
 variants:
-  with the label: {tokenizer.label_condition: true}
-  without: {tokenizer.label_condition: false}
+  encoder not told: {tokenizer.label_condition: false}
+  without the label: {tokenizer.label_condition: false, tokenizer.healthy_dropout: 0}

@@ -1,5 +1,5 @@
 description: How the decoder receives the two latents.
+model: gaitgen
 retrain: tokenizer
 variants:
-  added: {tokenizer.fusion: add}
   concatenated: {tokenizer.fusion: concat}

@@ -1,10 +1,10 @@
 description: The number of residual quantizer layers.
+model: gaitgen
 variants:
   1 layer: {tokenizer.layers: 1}
   2 layers: {tokenizer.layers: 2}
   3 layers: {tokenizer.layers: 3}
   4 layers: {tokenizer.layers: 4}
   5 layers: {tokenizer.layers: 5}
-  6 layers: {tokenizer.layers: 6}
   7 layers: {tokenizer.layers: 7}
   8 layers: {tokenizer.layers: 8}

@@ -1,4 +1,5 @@
-description: Each loss left out. A variant equals the unchanged recipe where that lacks the loss already.
+description: Each loss left out.
+model: gaitgen
 retrain: tokenizer
 variants:
   no classifier: {tokenizer.classifier_weight: 0}

@@ -1,4 +1,5 @@
 description: Each change that the cpu and gpu presets make to the published tokenizer, taken back alone.
+model: gaitgen-plus
 retrain: tokenizer
 variants:
   class spreads, no covariance: {tokenizer.class_moments: true}

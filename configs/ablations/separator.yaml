@@ -1,4 +1,4 @@
 description: Whether a token separates the two streams in the transformers.
+model: gaitgen
 variants:
-  with a separator: {separator: true}
   without: {separator: false}

@@ -144,7 +144,7 @@ def test_epochs_become_steps(small, tmp_path):
 def test_short_clips_are_trained_on_and_counted(cli, command, tmp_path):
     walks = [Take(frames=frames).walk(score, f"w{frames}") for frames, score in [(30, 3), (100, 0), (200, 3)]]
     walks.append(Take(frames=3).walk(0, "stub", split="val"))
-    data = gg.write_dataset(tmp_path / "data", walks, gg.LabelSet.infer("03"))
+    data = gg.write_dataset(tmp_path / "data", walks, gg.LabelSet.load("updrs").subset("03"))
     status, printed = cli(*command(tmp_path / "run", "--data", data.root, "--set", "tokenizer.window=64"))
     assert status == 0 and "(3: 1 of 2)" in printed and "1 validation walks are unlabelled or too short" in printed
 

@@ -1,11 +1,13 @@
 """Our models against upstream's own code, on checkpoints that it wrote.
 
-GAITGEN_PARITY_SIZES=published runs them at the published sizes.
+Each test runs on stored results of that code and, where a checkout is named, on fresh ones.
+GAITGEN_PARITY_SIZES=published makes the fresh ones at the published sizes.
 """
 
 import os
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,6 +20,7 @@ from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.models.base import Step
 from gaitgen_ext.nn.conditioners import ClipConditioner
 from gaitgen_ext.nn.fast.packing import Packing
+from gaitgen_ext.nn.token_model import TokenBatch
 from gaitgen_ext.nn.vocabulary import FREE, SEPARATOR
 
 SIZES = os.environ.get("GAITGEN_PARITY_SIZES", "small")
@@ -28,19 +31,24 @@ SETTINGS = {"precision": "fp32", "upstream.labels": "updrs", "sampler.top_k": 1,
 def oracle(checkout, tmp_path_factory):
     done = {}
 
-    def ask(variable):
-        if variable not in done:
-            folder, out = checkout(variable), tmp_path_factory.mktemp("oracle")
-            command = [sys.executable, Path(__file__).with_name("oracle.py"), out, SIZES]
-            result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-            assert result.returncode == 0, result.stderr
-            done[variable] = SimpleNamespace(root=next(out.glob("*/vq")).parent, **torch.load(out / "results.pt"))
-        return done[variable]
+    def ask(source):
+        if source not in done:
+            (kind, project), out = source.split(), tmp_path_factory.mktemp("oracle")
+            if kind == "stored":
+                with tarfile.open(Path(__file__).parents[1] / "fixtures" / "parity" / f"{project}.tar.xz") as packed:
+                    packed.extractall(out, filter="data")
+            else:
+                command = [sys.executable, Path(__file__).with_name("oracle.py"), out, SIZES]
+                folder = checkout(f"GAITGEN_{project.upper()}")
+                result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+                assert result.returncode == 0, result.stderr
+            done[source] = SimpleNamespace(root=next(out.glob("*/vq")).parent, **torch.load(out / "results.pt"))
+        return done[source]
 
     return ask
 
 
-@pytest.fixture(params=["GAITGEN_MOMASK", "GAITGEN_RELEASE"])
+@pytest.fixture(params=["stored momask", "stored release", "fresh momask", "fresh release"])
 def theirs(request, oracle):
     return oracle(request.param)
 
@@ -55,10 +63,11 @@ def run(theirs, monkeypatch):
 
 
 def walks_of(theirs, run, whole=False):
+    features = theirs.normalised.numpy() * run.std + run.mean
     lengths = [None if whole else 4 * len(tokens["motion"]) for tokens in theirs.tokens]
     return [
-        gg.Walk("walk", features[:frames].numpy(), run.fps, str(int(label)), hip_order="upstream")
-        for features, frames, label in zip(theirs.features, lengths, theirs.labels, strict=True)
+        gg.Walk("walk", own[:frames], run.fps, str(int(label)), hip_order="upstream")
+        for own, frames, label in zip(features, lengths, theirs.labels, strict=True)
     ]
 
 
@@ -77,7 +86,7 @@ def test_tokens_are_equal(theirs, run):
 
 def test_reconstructions_agree(theirs, run):
     for walk, wanted in zip(run.decode_all(run.encode_all(walks_of(theirs, run))), theirs.rebuilt, strict=True):
-        agree((walk.features - run.mean) / run.std, wanted)
+        agree(((walk.features - run.mean) / run.std)[:, theirs.columns], wanted)
 
 
 @pytest.mark.parametrize("guidance", [1, 4])
@@ -108,11 +117,11 @@ def test_residual_logits_agree(theirs, run, guidance):
             agree(ours, wanted)
 
 
-@pytest.mark.parametrize("theirs", ["GAITGEN_MOMASK"], indirect=True)
+@pytest.mark.parametrize("theirs", ["stored momask", "fresh momask"], indirect=True)
 def test_greedy_generation_agrees(theirs, run):
     walks = run.sample(theirs.labels.tolist(), [len(features) for features in theirs.generated])
     for walk, wanted in zip(walks, theirs.generated, strict=True):
-        agree((walk.features - run.mean) / run.std, wanted)
+        agree(((walk.features - run.mean) / run.std)[:, theirs.columns], wanted)
 
 
 def test_tokenizer_loss_and_gradients_agree(theirs, run, tmp_path):
@@ -129,6 +138,30 @@ def test_tokenizer_loss_and_gradients_agree(theirs, run, tmp_path):
     within = 1e-3 if SIZES == "small" else 1e-2
     for name, weight in tokenizer.named_parameters():
         assert (weight.grad - gradients[name]).norm() < within * gradients[name].norm(), name
+
+
+def batch_of(theirs, run, rng):
+    sequences = run.model.vocabulary.join([{s: ids.numpy() for s, ids in walk.items()} for walk in theirs.tokens])
+    return TokenBatch(sequences, np.eye(4, dtype=np.float32)[theirs.labels], slice(0, 4), rng)
+
+
+def test_the_mask_transformers_loss_agrees(theirs, run, monkeypatch):
+    """Our random numbers are set so that the tokens are scored, replaced and masked as theirs were."""
+    batch, inputs = batch_of(theirs, run, np.random.default_rng(0)), theirs.mask_batch["inputs"].numpy()
+    scored = np.zeros(len(inputs), bool)
+    for index, own in enumerate(theirs.mask_batch["scored"]):
+        scored[batch.sequences.stream == index] = own
+    masked = inputs == run.model.vocabulary.mask
+    assert masked.any() and (scored & ~masked).any() and not scored.all()
+    noise = SimpleNamespace(t=0, choose=lambda _: scored, uniform=masked.astype(float), random_ids=inputs)
+    monkeypatch.setattr("gaitgen_ext.nn.mask_transformer.Noise", lambda *_: noise)
+    assert sum(run.model.mask.losses(batch).values()).item() == pytest.approx(theirs.mask_batch["loss"], abs=1e-4)
+
+
+def test_the_residual_transformers_loss_agrees(theirs, run):
+    """Both sides choose each walk's layer from the same uniform number."""
+    batch = batch_of(theirs, run, SimpleNamespace(random=lambda _: theirs.residual_batch["uniform"].numpy()))
+    assert run.model.residual.losses(batch)["tokens"].item() == pytest.approx(theirs.residual_batch["loss"], abs=1e-4)
 
 
 def test_codebook_updates_agree(theirs):

@@ -1,7 +1,7 @@
 # The `cpu` recipe with wider networks and four times the batch, which cost a GPU no more time a step.
 base: cpu
 max_tokens: 49
-tokenizer: {width: 256}
+tokenizer: {width: 192}  # with two encoders, about the weights of the baselines at 256
 mask: &transformer {width: 192, layers: 4, heads: 6, feed_forward: 512, dropout: 0.15}
 residual: *transformer
 stages:
