@@ -209,7 +209,15 @@ class Importer:
             if len(short) == len(pieces):
                 raise GaitError(f"it is too short: under {limits.MIN_FRAMES} frames at {target:g} fps")
             result.changes.append(f"dropped frames {_spans(short)}, too short at {target:g} fps")
-        return [Walk.from_joints("", piece, target, hip_order) for piece in pieces if len(piece) >= limits.MIN_FRAMES]
+        walks = [Walk.from_joints("", piece, target, hip_order) for piece in pieces if len(piece) >= limits.MIN_FRAMES]
+        return [_grounded(walk, result) for walk in walks]
+
+
+def _grounded(walk: Walk, result: Imported) -> Walk:
+    if not (height := floor.hover(walk.joints, walk.fps)):
+        return walk
+    result.changes.append(f"lowered by {100 * height:.1f} cm, as its lowest point is below its planted feet")
+    return replace(walk, features=features.lowered(walk.features, height))
 
 
 def _long_enough(stretch: slice, fps: float) -> bool:

@@ -90,6 +90,14 @@ def mirrored(features: np.ndarray, hip_order: HipOrder) -> np.ndarray:
     return encode(skeleton.mirror(to_poses(features)), hip_order)
 
 
+def lowered(features: np.ndarray, metres: float) -> np.ndarray:
+    """The features of the same motion, nearer to the floor."""
+    features = features.copy()
+    features[:, ROOT_HEIGHT] -= metres
+    features[:, POSITIONS][:, 1::3] -= metres
+    return features
+
+
 def turn(vectors: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """Rotate (3, ..., frame) about y, taking +z towards +x."""
     x, y, z = vectors

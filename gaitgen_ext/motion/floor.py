@@ -25,6 +25,7 @@ _LEAST_SPREAD = 0.2  # m between footprints, below which they show no slope
 _LEAST_TILT_RISE = 0.05  # m, more than a depth camera misplaces a foot by
 _LEAST_PITCH, _LEAST_ROLL = np.radians(3), np.radians(10)
 _LEAST_DRIFT, _LEAST_WANDER = 0.02, 0.04  # m, one way and to and fro. Toes on a level floor vary by less
+_HIGHEST_PLANTED_TOE = 0.025  # m
 _STEEPEST_DRIFT = 0.2  # m per m travelled, or 11 degrees
 _LEAST_CLIMB, _TREAD = 0.15, 0.4  # m
 
@@ -68,6 +69,19 @@ def flatten(joints: np.ndarray, fps: float) -> tuple[np.ndarray, float]:
     if flat or _climbs(joints[:, JOINT["pelvis"], ::2], under, fps):
         return joints, 0.0
     return joints - floor[..., None] * _UP, float(np.ptp(under))
+
+
+def hover(joints: np.ndarray, fps: float) -> float:
+    """How far to lower a walk whose lowest point is at y = 0, so that its planted toes are near the floor.
+
+    One toe tracked too low, in one frame, would otherwise hold the whole walk in the air. It is 0 for clean capture.
+    """
+    lowest = joints[:, _TOES, 1].min(axis=1)
+    excess = float(np.quantile(lowest[_on_feet(joints)], 0.25)) - _HIGHEST_PLANTED_TOE
+    if excess <= 0:
+        return 0.0
+    under = heights(joints, fps)[:, JOINT["pelvis"]]
+    return 0.0 if _climbs(joints[:, JOINT["pelvis"], ::2], under, fps) else excess
 
 
 def level(joints: np.ndarray, over_ground: np.ndarray, fps: float) -> tuple[np.ndarray, float]:

@@ -60,6 +60,16 @@ def test_a_height_that_wanders_is_followed(stroll):
     assert lift(walk) == pytest.approx(lift(Walk.from_joints("", clean, 30)), rel=0.15)
 
 
+@pytest.mark.parametrize("frames", [slice(0, 12), slice(40, 41)])
+def test_feet_tracked_under_the_floor_do_not_float_the_walk(straight, frames):
+    joints = straight.copy()
+    joints[frames, :, 1] -= 0.09
+    (walk,) = convert(joints).walks
+    np.testing.assert_allclose(walk.joints[50:], Walk.from_joints("", straight, 30).joints[50:], atol=0.04)
+    (again,) = Importer(Options(resample=25)).convert("", Recording(walk.features, fps=30)).walks
+    assert np.median(again.joints[:, pair("foot"), 1].min(axis=1)) < 0.04
+
+
 def test_ready_features_lose_their_drift_unless_a_dataset_holds_them(straight):
     truth, moved = (Walk.from_joints("", joints, 30) for joints in (straight, drifting(straight, "travel", 5)))
     (walk,) = convert(moved.features, hip_order="corrected").walks
