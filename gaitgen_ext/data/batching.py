@@ -1,5 +1,6 @@
 """The walks that a run trains on, kept on disk and read a window at a time."""
 
+import copy
 import hashlib
 import logging
 import os
@@ -8,7 +9,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -32,9 +33,8 @@ class Corpus:
     ) -> None:
         self.classes, self.moments = len(labels.classes), Moments()
         self._labels, self._role, self._reported = labels, role, set[int]()
-        self.mean, self.std = np.zeros(WIDTH, np.float32), np.ones(WIDTH, np.float32)
-        self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (it lives as long as the corpus)
-        weakref.finalize(self, self._file.raw.close)  # without a flush, which a full disk would fail again
+        self._scratch = scratch
+        self._open(WIDTH)
         people: dict[tuple[str | None, bool], int] = {}
         clips, start, digest = [], 0, hashlib.sha256()
         for walk in walks:
@@ -50,6 +50,25 @@ class Corpus:
         self.clips = np.array(clips, dtype=_CLIP)
         self.digest = digest.hexdigest()[:16]
 
+    def _open(self, width: int) -> None:
+        self._width, self.mean, self.std = width, np.zeros(width, np.float32), np.ones(width, np.float32)
+        self._file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115 (it lives as long as the corpus)
+        weakref.finalize(self, self._file.raw.close)  # without a flush, which a full disk would fail again
+
+    def mapped(self, change: Callable[[np.ndarray, int], np.ndarray], width: int) -> Self:
+        """A corpus of the same walks in another form. `change` gets each clip as `read` gives it, and its class."""
+        new = copy.copy(self)
+        new._open(width)
+        new.clips, new.moments, start = self.clips.copy(), Moments(width), 0
+        for index, label in enumerate(self.clips["label"]):
+            clip = np.ascontiguousarray(change(self.read(index), label), dtype=np.float32)
+            new._file.write(clip.data)
+            new.moments.add(clip)
+            new.clips["start"][index], new.clips["frames"][index] = start, len(clip)
+            start += len(clip)
+        new._file.flush()
+        return new
+
     def __len__(self) -> int:
         return len(self.clips)
 
@@ -62,9 +81,9 @@ class Corpus:
 
     def read(self, index: int, start: int = 0, frames: int | None = None) -> np.ndarray:
         """Normalised frames of one clip."""
-        clip, row = self.clips[index], 4 * WIDTH
+        clip, row = self.clips[index], 4 * self._width
         content = os.pread(self._file.fileno(), (frames or clip["frames"] - start) * row, (clip["start"] + start) * row)
-        return (np.frombuffer(content, np.float32).reshape(-1, WIDTH)[:, : len(self.mean)] - self.mean) / self.std
+        return (np.frombuffer(content, np.float32).reshape(-1, self._width)[:, : len(self.mean)] - self.mean) / self.std
 
     def chances(self, weights: np.ndarray, balance: float) -> np.ndarray:
         """Each clip's chance of being drawn. At a `balance` of 1 every class has the same share, at 0 its own."""

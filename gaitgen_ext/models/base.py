@@ -1,7 +1,7 @@
 """The contract between a model and the harness. docs/add-a-model.md walks through it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, NamedTuple
@@ -16,6 +16,7 @@ from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.data.batching import Corpus, by_length
 from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.motion import clock
 from gaitgen_ext.motion.features import WIDTH
 from gaitgen_ext.nn.conditioners import ConditionerConfig
 from gaitgen_ext.nn.hardware import Precision, put
@@ -57,6 +58,8 @@ class ModelConfig(Settings):
     precision: Precision = "auto"
     root_weight: PositiveFloat = 5
     """MoMask's `feat_bias`: the factor by which normalisation enlarges the root's and the contacts' columns."""
+    clock: bool = False
+    """Show the model walks on the stride clock, where time is a feature, and not frame by frame."""
     conditioner: ConditionerConfig = ConditionerConfig()
     stages: dict[str, StageConfig | None]
     """A stage that is left out, or null, is not trained."""
@@ -64,12 +67,26 @@ class ModelConfig(Settings):
 
 @dataclass(frozen=True, eq=False)
 class DataSpec:
-    """What a model knows of its data. It sees features as (features - mean) / std."""
+    """What a model knows of its data. It sees features as (features - mean) / std.
+
+    On the stride clock, the features are the columns of `motion.clock`, and `fps` is the mean points a second.
+    """
 
     labels: LabelSet
     fps: float
     mean: np.ndarray
     std: np.ndarray
+
+
+class Controls(NamedTuple):
+    """What a user asks of a generated walk. None leaves it to the model."""
+
+    speed: float | None = None
+    """m/s, in the metres of `Walk.joints`."""
+    cadence: float | None = None
+    """Steps a minute."""
+    turn: float | None = None
+    """Degrees a second, to the left."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +148,7 @@ class Model(nn.Module, ABC):
     @property
     def columns(self) -> int:
         """How many leading features the model reads and writes: all, or `POSE`'s, from which the rest are derived."""
-        return WIDTH
+        return clock.PHASE if self.config.clock else WIDTH
 
     @property
     def device(self) -> torch.device:
@@ -140,6 +157,11 @@ class Model(nn.Module, ABC):
     @property
     def codebook_sizes(self) -> dict[str, int]:
         return {}
+
+    @property
+    def pooled_streams(self) -> Collection[str]:
+        """The token streams that describe a whole walk, and so stay when a stretch of it is drawn anew."""
+        return ()
 
     @property
     def bits_per_step(self) -> float | None:
@@ -195,6 +217,15 @@ class Model(nn.Module, ABC):
     ) -> list[Streams] | None:
         """The latents of walks whose `FREE` tokens are drawn anew, or None if the model cannot edit."""
         return None
+
+    def check_controls(self, label: np.ndarray, controls: Controls) -> None:
+        """Refuse what `steer` cannot do, and say what lies outside the walks that the class was trained on."""
+        if asked := [name for name, value in controls._asdict().items() if value is not None]:
+            raise GaitError(f"this {self.config.model} run cannot obey a {asked[0]}; gaitgen-plus and template can")
+
+    def steer(self, features: np.ndarray, controls: Controls, seconds: float) -> np.ndarray:
+        """One generated walk's decoded features, changed so that its first `seconds` obey the `controls`."""
+        return features
 
     def classify(self, features: Tensor) -> Tensor | None:
         """Class scores for walks that come without a label, or None if the model cannot tell."""

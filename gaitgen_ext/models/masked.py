@@ -2,14 +2,14 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from gaitgen_ext.core.plugins import load_plugin
@@ -41,6 +41,17 @@ class MaskedConfig(ModelConfig):
     residual: TokenModelConfig = TokenModelConfig()
     sampler: SamplerConfig = SamplerConfig()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_clock(cls, given: Any) -> Any:
+        """`clock` alone decides whether the tokenizer models the duration."""
+        if not isinstance(given, dict) or not isinstance(tokenizer := given.get("tokenizer", {}), dict):
+            return given
+        if given.get("clock") is True:
+            return {**given, "tokenizer": {**tokenizer, "features": "pose_and_duration"}}
+        timed = tokenizer.get("features") == "pose_and_duration"
+        return {**given, "tokenizer": {**tokenizer, "features": "pose"}} if timed else given
+
 
 class MaskedModel(Model):
     Config: ClassVar[type[ModelConfig]] = MaskedConfig
@@ -53,7 +64,7 @@ class MaskedModel(Model):
         """With `has_separator`, a token of its own follows the first stream."""
         super().__init__(config, spec)
         self.tokenizer = tokenizer
-        self.vocabulary = Vocabulary(self.codebook_sizes, has_separator)
+        self.vocabulary = Vocabulary(self.codebook_sizes, has_separator, tokenizer.places(has_separator))
         layers, dim = config.tokenizer.layers, config.tokenizer.code_dim
         self.mask = self.mask_transformer(config.mask, self.vocabulary, dim, self._conditioner())
         self.residual = None
@@ -67,22 +78,28 @@ class MaskedModel(Model):
 
     @property
     def columns(self) -> int:
-        return self.config.tokenizer.columns
+        return self.tokenizer.columns
 
     @property
     def codebook_sizes(self) -> dict[str, int]:
         return {name: quantizer.size for name, quantizer in self.tokenizer.quantizers.items()}
 
     @property
+    def pooled_streams(self) -> Collection[str]:
+        return self.tokenizer.pooled
+
+    @property
     def bits_per_step(self) -> float:
-        return self._bits([name for name in self.streams if name not in self.tokenizer.pooled])
+        return self._bits({name: 1 for name in self.codebook_sizes if name not in self.tokenizer.pooled})
 
     @property
     def bits_per_walk(self) -> float:
         return self._bits(self.tokenizer.pooled)
 
-    def _bits(self, streams: Sequence[str]) -> float:
-        return self.config.tokenizer.layers * sum(math.log2(self.codebook_sizes[name]) for name in streams)
+    def _bits(self, tokens: Mapping[str, int]) -> float:
+        return self.config.tokenizer.layers * sum(
+            n * math.log2(self.codebook_sizes[name]) for name, n in tokens.items()
+        )
 
     def stages(self) -> list[Stage]:
         parts = ("mask", "residual") if self.residual else ("mask",)
@@ -112,9 +129,7 @@ class MaskedModel(Model):
         return self.tokenizer.decode(latents)
 
     def generate(self, labels: np.ndarray, steps: Sequence[int], rngs: Sequence[np.random.Generator]) -> list[Streams]:
-        layers, pooled = self.config.tokenizer.layers, self.tokenizer.pooled
-        blank = [{name: np.full((1 if name in pooled else n, layers), FREE) for name in self.streams} for n in steps]
-        return self.complete(labels, blank, rngs)
+        return self.complete(labels, [self.tokenizer.blank(n, rng) for n, rng in zip(steps, rngs, strict=True)], rngs)
 
     def complete(
         self, labels: np.ndarray, tokens: Sequence[Tokens], rngs: Sequence[np.random.Generator]
@@ -142,13 +157,13 @@ class MaskedModel(Model):
         passes = 1 if self.config.sampler.guidance == self.config.sampler.residual_guidance == 1 else 2
         while unfinished := [i for i, walk in enumerate(walks) if any((ids == FREE).any() for ids in walk.values())]:
             windows = {i: self._next_window(walks[i]) for i in unfinished}
-            sizes = [sum(map(len, window.values())) for window in windows.values()]
+            sizes = [sum(len(window[name]) for name in self.codebook_sizes) for window in windows.values()]
             parts = math.ceil(len(sizes) / self._at_once(self.config.mask, passes * sum(sizes) / len(sizes)))
             for part in np.array_split(np.array(unfinished)[np.argsort(sizes, kind="stable")], parts):
                 drawn = self._sample(labels[part], [windows[i] for i in part], [rngs[i] for i in part])
                 for i, filled in zip(part, drawn, strict=True):
-                    for name, ids in windows[i].items():
-                        ids[:] = filled[name]
+                    for name, ids in filled.items():
+                        windows[i][name][:] = ids
         return walks
 
     def _next_window(self, walk: Tokens) -> Tokens:

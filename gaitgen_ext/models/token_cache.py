@@ -7,7 +7,7 @@ import numpy as np
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.models.base import Model, Step
 from gaitgen_ext.nn.token_model import TokenBatch
-from gaitgen_ext.nn.vocabulary import Tokens, Vocabulary
+from gaitgen_ext.nn.vocabulary import PHASE, Tokens, Vocabulary
 
 _CLIPS_AT_ONCE = 256
 
@@ -33,7 +33,8 @@ class TokenCache:
     @property
     def mean_tokens(self) -> float:
         """Of a crop, over all its streams."""
-        return sum(min(len(ids), self.most) for clip in self.tokens for ids in clip[0].values()) / len(self.tokens)
+        streams = (ids for clip in self.tokens for name, ids in clip[0].items() if name != PHASE)
+        return sum(min(len(ids), self.most) for ids in streams) / len(self.tokens)
 
     def draw(self, step: Step, vocabulary: Vocabulary) -> TokenBatch:
         """Whole walks where they fit. One time in three a walk is a token shorter."""

@@ -1,7 +1,7 @@
 """What `MaskedModel` needs of a tokenizer, and the settings, windows and losses that tokenizers have in common."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,10 +11,12 @@ from torch import Tensor, nn
 
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.models.base import DataSpec, Stage, Step
+from gaitgen_ext.motion.clock import DURATION, PHASE
 from gaitgen_ext.motion.features import POSE, POSITIONS, ROTATIONS, WIDTH
 from gaitgen_ext.nn import conv, losses
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.quantizer import QuantizerConfig, ResidualQuantizer
+from gaitgen_ext.nn.vocabulary import FREE, Tokens
 
 
 class Tokenizer(nn.Module, ABC):
@@ -23,8 +25,25 @@ class Tokenizer(nn.Module, ABC):
     `labels` are class weights (B, classes). `blind` asks that they do not silence a stream.
     """
 
-    pooled: ClassVar[tuple[str, ...]] = ()
-    """The streams that have one step for a whole walk, whatever its length."""
+    config: "TokenizerConfig"
+
+    @property
+    def pooled(self) -> dict[str, int]:
+        """The streams that describe a whole walk, whatever its length, and how many steps each has."""
+        return {}
+
+    @property
+    def columns(self) -> int:
+        """How many leading features it reads and writes."""
+        return self.config.columns
+
+    def places(self, has_separator: bool) -> tuple[int, int] | None:
+        """`Vocabulary.places`, for a tokenizer that gives its tokens a `PHASE`."""
+        return None
+
+    def blank(self, steps: int, rng: np.random.Generator) -> Tokens:
+        """The tokens of a walk that is all still to be drawn."""
+        return {name: np.full((self.pooled.get(name, steps), self.config.layers), FREE) for name in self.quantizers}
 
     @property
     @abstractmethod
@@ -50,10 +69,11 @@ class Tokenizer(nn.Module, ABC):
 
 class TokenizerConfig(conv.ConvConfig, QuantizerConfig):
     codes: PositiveInt = 512
-    features: Literal["all", "pose", "pose_and_rotations"] = "all"
+    features: Literal["all", "pose", "pose_and_rotations", "pose_and_duration"] = "all"
     """`pose` models the 67 features that fix the joints, and derives the others from them.
 
     `pose_and_rotations` derives them too, but also models the 126 rotation features, for the geodesic loss.
+    `pose_and_duration` is what a walk has on the stride clock.
     """
     window: int = Field(default=64, gt=0, multiple_of=conv.FRAMES_PER_TOKEN)
     edge_windows: NonNegativeInt = 0
@@ -72,13 +92,14 @@ class TokenizerConfig(conv.ConvConfig, QuantizerConfig):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.geodesic_weight and self.features == "pose":
+        if self.geodesic_weight and self.columns < ROTATIONS.stop:
             raise ValueError("geodesic_weight needs the rotations: set `features` to `pose_and_rotations` or `all`")
         return self
 
     @property
     def columns(self) -> int:
-        return {"all": WIDTH, "pose": POSE.stop, "pose_and_rotations": ROTATIONS.stop}[self.features]
+        widths = {"all": WIDTH, "pose": POSE.stop, "pose_and_rotations": ROTATIONS.stop, "pose_and_duration": PHASE}
+        return widths[self.features]
 
 
 class Windows(NamedTuple):
@@ -140,6 +161,10 @@ class Reconstruction(nn.Module):
             terms["geodesic"] = config.geodesic_weight * losses.geodesic(predicted, true)
         if config.joint_weight:
             terms["joints"] = config.joint_weight * losses.joint_error(predicted, true)
+        if config.joint_weight and config.features == "pose_and_duration":
+            # Errors in duration add up to a delay, which is an error in the joints of that many points' movement.
+            delay = (predicted - true)[..., DURATION].cumsum(dim=1)
+            terms["delay"] = config.joint_weight * delay.abs().mean() * true[..., POSITIONS].diff(dim=1).abs().mean()
         if config.foot_weight:
             terms["feet"] = config.foot_weight * self.fps * losses.foot_steps(predicted - true).abs().mean()
         return terms

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.ndimage import find_objects, gaussian_filter1d, label, maximum_filter1d, uniform_filter1d
 
+from gaitgen_ext.motion.gait import foot_sliding
 from gaitgen_ext.motion.rotations import unit
 from gaitgen_ext.motion.skeleton import FEET, pair
 
@@ -15,12 +16,23 @@ _MOST_SHIFT = 0.1  # m
 _MOST_CROUCH = 0.03  # m
 
 
-def plant_feet(joints: np.ndarray, fps: float) -> np.ndarray:
-    """The joints (T, 22, 3) with the slide taken out. Bone lengths, timing and the path over the floor stay."""
+def slide_at_most(joints: np.ndarray, fps: float, limit: float) -> np.ndarray:
+    """The joints with as much of the slide taken out as exceeds `limit`, in the m/s of `foot_sliding`."""
+    sliding = foot_sliding(joints, fps)
+    return plant_feet(joints, fps, 1 - limit / sliding) if sliding > limit else joints
+
+
+def above_floor(joints: np.ndarray, fps: float) -> np.ndarray:
+    """The body raised, smoothly, wherever a foot would be under the floor."""
+    return joints + _smooth_cover((-joints[:, FEET, 1].min(axis=1)).clip(min=0), fps)[:, None, None] * (0, 1, 0)
+
+
+def plant_feet(joints: np.ndarray, fps: float, strength: float = 1) -> np.ndarray:
+    """The joints (T, 22, 3) with the slide, or that share of it, taken out. Bone lengths, timing and path stay."""
     if len(joints) < 2:
         return joints
     joints = joints.astype(np.float64)
-    shifts = _shifts(joints, fps)
+    shifts = strength * _shifts(joints, fps)
     hips, knees, ankles = joints[:, _HIPS], joints[:, _KNEES], joints[:, _ANKLES]
     thigh, shank = (np.linalg.norm(bone, axis=-1, keepdims=True) for bone in (knees - hips, ankles - knees))
     goals = ankles + shifts
@@ -67,5 +79,10 @@ def _crouch(reach: np.ndarray, legs: np.ndarray, fps: float) -> np.ndarray:
     """How far the body must sink, smoothly, for both legs to span `reach` (T, 2, 3)."""
     x, y, z = np.moveaxis(reach, -1, 0)
     needed = (-y - np.sqrt((legs**2 - x**2 - z**2).clip(0))).max(axis=1).clip(0, _MOST_CROUCH)
+    return _smooth_cover(needed, fps)
+
+
+def _smooth_cover(needed: np.ndarray, fps: float) -> np.ndarray:
+    """A smooth curve that is nowhere below `needed`."""
     window = 2 * round(0.1 * fps) + 1
     return uniform_filter1d(maximum_filter1d(needed, window), window)

@@ -1,5 +1,7 @@
 """The 22-joint skeleton: metres, +y up, +z forward, +x the body's left."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
@@ -57,6 +59,12 @@ def bones(joints: np.ndarray) -> np.ndarray:
 def assemble(root: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """The inverse of `bones`, given the pelvis path (..., 3)."""
     return root[..., None, :] + _PATHS @ vectors
+
+
+def with_lengths(joints: np.ndarray, lengths: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Joints (frames, 22, 3) whose 21 bones keep their directions and have these lengths. The pelvis stays."""
+    vectors = bones(joints)
+    return assemble(joints[:, 0], vectors * (lengths / np.linalg.norm(vectors, axis=-1).clip(min=1e-9))[..., None])
 
 
 def mirror(joints: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The masked transformer, which draws the first quantizer layer of every stream."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -64,9 +65,11 @@ class MaskTransformer(TokenModel):
         stream: Tensor,
         scale: float,
         cache: KVCache | None = None,
+        places: np.ndarray | None = None,
     ) -> Tensor:
         """Guided logits at `rows`, each over the codes of its `stream` and padded with minus infinity."""
-        hidden = self.guided(F.embedding(ids, self.tables()[0]), packing, labels, rows, scale, cache=cache)
+        x = self.placed(F.embedding(ids, self.tables()[0]), places)
+        hidden = self.guided(x, packing, labels, rows, scale, cache=cache)
         widest = max(self.vocabulary.sizes.values())
         logits = hidden.new_empty(len(rows), widest, dtype=torch.float32)
         for index, head in enumerate(self.heads):
@@ -82,7 +85,7 @@ class MaskTransformer(TokenModel):
         packing, labels, own = self.own_part(batch)
         ids, stream, weights = batch.sequences.ids[own, 0], batch.sequences.stream[own], weights[own] * processes()
         scored = [np.flatnonzero((stream == index) & (weights > 0)) for index in range(len(self.heads))]
-        x = F.embedding(put(inputs[own], self.device), self.tables()[0])
+        x = self.placed(F.embedding(put(inputs[own], self.device), self.tables()[0]), batch.places(own))
         hidden = self.hidden(x, packing, labels, put(np.concatenate(scored), self.device))
         parts = hidden.split([len(rows) for rows in scored])
         streams = zip(self.vocabulary.sizes, self.vocabulary.offsets, self.heads, scored, parts, strict=False)
@@ -106,7 +109,7 @@ class MaskTransformer(TokenModel):
     def sample(self, sequences: Sequences, labels: Tensor, uniform: Tensor, sampler: SamplerConfig) -> Tensor:
         """Fill in the masked ids of the first layer. `uniform` is (steps, 2, rows)."""
         kind = MaskedDecoding if sampler.refresh_at is None else CachedDecoding
-        decoding = kind(self.logits, self.vocabulary, sequences, labels, sampler)
+        decoding = kind(partial(self.logits, places=sequences.places), self.vocabulary, sequences, labels, sampler)
         with in_int8(self.trunk, sampler.int8):
             for step, (token_noise, order_noise) in enumerate(uniform):
                 decoding.step(step, token_noise, order_noise)

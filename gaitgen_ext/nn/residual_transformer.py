@@ -45,6 +45,7 @@ class ResidualTransformer(TokenModel):
         """Guided logits of `layer` for each stream's rows. `x` is the sum of the earlier layers' embeddings."""
         rows = [np.flatnonzero(sequences.stream == index) for index in range(len(self.vocabulary.sizes))]
         packing, extra = Packing(sequences.lengths, self.device), self._layer_tokens(np.full(len(labels), layer))
+        x = self.placed(x, sequences.places)
         hidden = self.guided(x, packing, labels, put(np.concatenate(rows), self.device), scale, extra)
         parts = guide(self.head(hidden), scale).split([len(part) for part in rows])
         return [self._score([part], [layer], index) for index, part in enumerate(parts)]
@@ -59,6 +60,7 @@ class ResidualTransformer(TokenModel):
         slots = (ids + np.arange(self.layers) * len(self.vocabulary))[earlier]
         bags = (put(array, self.device) for array in (slots, np.cumsum(target) - target))
         x = F.embedding_bag(next(bags), self.tables().flatten(0, 1), next(bags), mode="sum")
+        x = self.placed(x, batch.places(own))
         layers, streams = np.unique(layer).tolist(), range(len(self.vocabulary.sizes))
         groups = [[np.flatnonzero((stream == index) & (target == j)) for j in layers] for index in streams]
         scored = [np.concatenate(group) for group in groups]

@@ -34,6 +34,9 @@ class TokenBatch:
     share: slice
     rng: np.random.Generator
 
+    def places(self, rows: slice) -> np.ndarray | None:
+        return None if self.sequences.places is None else self.sequences.places[rows]
+
 
 class OutputMLP(nn.Sequential):
     """MoMask's two layers between the transformer and its logits."""
@@ -52,7 +55,8 @@ class TokenModel(nn.Module):
         """`layers` is the number of quantizer layers that the model has embeddings for."""
         super().__init__()
         self.config, self.vocabulary, self.conditioner = config, vocabulary, conditioner
-        self.trunk = Trunk(config, code_dim)
+        self.places = vocabulary.places and nn.Parameter(_place_vectors(*vocabulary.places))
+        self.trunk = Trunk(config, code_dim + (0 if self.places is None else self.places.shape[1]))
         self.condition = nn.Linear(conditioner.vectors.shape[2], config.width)
         self.words = nn.Linear(conditioner.vectors.shape[2], config.width) if config.cross_layers else None
         learned = len(vocabulary) - (vocabulary.mask if config.frozen_codes else 0)
@@ -79,6 +83,12 @@ class TokenModel(nn.Module):
     def tables(self) -> Tensor:
         """(layers, ids, dim)"""
         return torch.cat([self.codes, self.embeddings], dim=1)
+
+    def placed(self, x: Tensor, places: np.ndarray | None) -> Tensor:
+        """Token embeddings, each followed by the vector of its place if the walks have a phase."""
+        if self.places is None or places is None:
+            return x
+        return torch.cat([x, F.embedding(put(places % len(self.places), self.device), self.places)], dim=1)
 
     def hidden(
         self,
@@ -122,6 +132,12 @@ class TokenModel(nn.Module):
     def cross_entropy(self, logits: Tensor, targets: np.ndarray, weights: np.ndarray) -> Tensor:
         losses = F.cross_entropy(logits.float(), put(targets, self.device), reduction="none")
         return (losses * put(weights.astype(np.float32), self.device)).sum()
+
+
+def _place_vectors(phases: int, others: int) -> Tensor:
+    """Starting values: harmonics of the phase, so that near phases are alike, and an axis for each other row."""
+    angles = 2 * torch.pi * torch.outer(torch.arange(phases) / phases, torch.arange(1, 5))
+    return torch.block_diag(torch.cat([angles.cos(), angles.sin()], dim=1) * 2, 4 * torch.eye(others))
 
 
 def guide(passes: Tensor, scale: float) -> Tensor:

@@ -9,6 +9,11 @@ import numpy as np
 Tokens = dict[str, np.ndarray]
 """One walk: for each stream, (steps, layers) indices into its own codebooks."""
 
+PHASE = "phase"
+"""In the `Tokens` of a walk on the stride clock, (steps, 1): where in its stride each step of the first stream starts.
+
+It is given, and never drawn.
+"""
 FREE = -1
 """In `Tokens`, a token that is still to be drawn."""
 SEPARATOR = -1
@@ -23,6 +28,8 @@ class Sequences:
     """(rows, layers), in the shared numbering."""
     stream: np.ndarray
     lengths: np.ndarray
+    places: np.ndarray | None = None
+    """For walks with a `PHASE`: that of each row of the first stream, and -1, -2, ... for the rows after them."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class Vocabulary:
     sizes: dict[str, int]
     has_separator: bool = False
     """Whether a separator follows the first stream."""
+    places: tuple[int, int] | None = None
+    """For walks with a `PHASE`: how many phases a stride has, and how many rows follow the first stream."""
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -66,7 +75,11 @@ class Vocabulary:
         own = np.concatenate([part for _, part in parts], dtype=np.int64)
         first = np.where(stream == SEPARATOR, self.separator, self.offsets[stream])
         ids = np.where(own == FREE, self.mask, own + first[:, None])
-        return Sequences(ids, stream, counts.reshape(len(walks), -1).sum(axis=1))
+        lengths = counts.reshape(len(walks), -1).sum(axis=1)
+        if PHASE not in walks[0]:
+            return Sequences(ids, stream, lengths)
+        others = -1 - np.arange(lengths[0] - len(walks[0][PHASE]))
+        return Sequences(ids, stream, lengths, np.concatenate([p for w in walks for p in (w[PHASE][:, 0], others)]))
 
     def split(self, sequences: Sequences) -> list[Tokens]:
         """The inverse of `join`."""

@@ -20,11 +20,12 @@ from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.overlap import traces_of
 from gaitgen_ext.data.provenance import Seen, Trace
 from gaitgen_ext.data.walk import Walk
-from gaitgen_ext.models.base import DataSpec, Model, Streams
+from gaitgen_ext.models.base import Controls, DataSpec, Model, Streams
 from gaitgen_ext.motion import features as ft
 from gaitgen_ext.motion.skeleton import NAMES
 from gaitgen_ext.nn.hardware import put
-from gaitgen_ext.nn.vocabulary import FREE, Tokens
+from gaitgen_ext.nn.vocabulary import FREE, PHASE, Tokens
+from gaitgen_ext.runs.timeline import ClockInfo, Frames, Strides
 
 log = logging.getLogger(__name__)
 
@@ -48,10 +49,13 @@ class RunInfo(Settings):
     std: list[PositiveFloat] = Field(min_length=ft.WIDTH, max_length=ft.WIDTH)
     bones: list[PositiveFloat] | None = Field(default=None, min_length=len(NAMES) - 1, max_length=len(NAMES) - 1)
     """The bone lengths that all training walks share, if they do. Decoded poses are held to them."""
+    clock: ClockInfo | None = None
+    """For a run on the stride clock."""
 
     @property
     def spec(self) -> DataSpec:
-        return DataSpec(self.labels, self.fps, np.array(self.mean, np.float32), np.array(self.std, np.float32))
+        rows, rate = (self.clock, self.clock.points_per_second) if self.clock else (self, self.fps)
+        return DataSpec(self.labels, rate, np.array(rows.mean, np.float32), np.array(rows.std, np.float32))
 
     @property
     def traces(self) -> tuple[Trace, ...]:
@@ -94,7 +98,11 @@ class Run:
         self.model, self.info, self.finished = model.eval(), info, tuple(finished)
         self.name, self.config, self.codebook_sizes = model.config.model, model.config, model.codebook_sizes
         self.labels, self.fps, self.hip_order, self.simulated = info.labels, info.fps, info.hip_order, info.simulated
-        self.mean, self.std = model.spec.mean, model.spec.std
+        self.mean, self.std = np.array(info.mean, np.float32), np.array(info.std, np.float32)
+        if model.config.clock != bool(info.clock):
+            raise GaitError("`clock` cannot be changed once a run is trained")
+        about = model, info.fps, info.hip_order, info.bones
+        self._timeline = Strides(*about, info.clock) if info.clock else Frames(*about)
         self.can_mix, self.frames_per_token = "pathology" in model.streams, model.frames_per_token
         self.preset, self._traces = info.preset, info.traces
 
@@ -109,12 +117,28 @@ class Run:
         """Whether this person's walks, or walks made from them, were trained on. The id's spelling does not matter."""
         return participant is not None and self.seen.has_person(participant)
 
-    def generate(self, label: str | float, count: int = 1, seconds: float = 4, seed: int = 0) -> list[Walk]:
-        """New walks of one label. In an ordered label set, it may lie between two scores."""
+    def generate(
+        self,
+        label: str | float,
+        count: int = 1,
+        seconds: float = 4,
+        seed: int = 0,
+        *,
+        speed: float | None = None,
+        cadence: float | None = None,
+        turn: float | None = None,
+        mirror: bool = False,
+    ) -> list[Walk]:
+        """New walks of one label. In an ordered label set, it may lie between two scores.
+
+        `speed` is in m/s, `cadence` in steps a minute, and `turn` in degrees a second to the left. `mirror` exchanges
+        left and right, which gives a one-sided gait on the other side.
+        """
         limits.check(count, limits.WALKS, "walks in one request")
         if count < 1:
             raise GaitError(f"count must be at least 1, not {count}")
-        return list(self.sample([label] * count, [self.frames_in(seconds)] * count, seed))
+        frames = [self.frames_in(seconds)] * count
+        return list(self.sample([label] * count, frames, seed, speed=speed, cadence=cadence, turn=turn, mirror=mirror))
 
     def frames_in(self, seconds: float) -> int:
         limits.check(seconds * self.fps, limits.FRAMES, "frames in one walk")
@@ -122,25 +146,41 @@ class Run:
             raise GaitError(f"{seconds:g} s is less than 2 frames at {self.fps:g} fps")
         return round(seconds * self.fps)
 
-    def sample(self, labels: Sequence[str | float], frames: Sequence[int], seed: int = 0) -> Iterator[Walk]:
-        """One new walk per label and length, made a batch at a time as they are asked for."""
+    def sample(
+        self, labels: Sequence[str | float], frames: Sequence[int], seed: int = 0, *, mirror: bool = False, **asked: Any
+    ) -> Iterator[Walk]:
+        """One new walk per label and length, made a batch at a time on demand. Keywords as in `generate`."""
         self._require_all_stages()
         limits.check(len(labels), limits.WALKS, "walks in one request")
         limits.check(max(frames, default=0), limits.FRAMES, "frames in one walk")
         if len(labels) != len(frames) or min(frames, default=2) < 2 or seed < 0:
             raise GaitError("each label needs a length of at least 2 frames, and the seed must not be negative")
-        weights = {label: self.labels.weights(label) for label in set(labels)}
+        controls = Controls(**asked)
+        for label in dict.fromkeys(labels):
+            self.model.check_controls(self.labels.weights(label), controls)
         requests = enumerate(zip(labels, frames, strict=True))
         size = max(1, min(_WALKS_AT_ONCE[self.model.device.type], limits.FRAMES // max(frames, default=1)))
         batches = iter(lambda: list(islice(requests, size)), [])
-        return (walk for batch in batches for walk in self._sample(batch, weights, seed))
+        return (walk for batch in batches for walk in self._sample(batch, seed, controls, mirror))
 
-    def _sample(self, batch: list[tuple[int, Any]], weights: dict[Any, np.ndarray], seed: int) -> Iterator[Walk]:
-        labels = np.stack([weights[label] for _, (label, _) in batch])
-        steps = [math.ceil(max(frames, limits.MIN_FRAMES) / self.frames_per_token) for _, (_, frames) in batch]
-        streams = self.model.generate(labels, steps, [np.random.default_rng([seed, index]) for index, _ in batch])
-        for (index, (label, frames)), features in zip(batch, self.model.decode_clips(streams), strict=True):
-            yield self._labelled(features[:frames], label, suffix=f"_{index:05d}")
+    def _sample(self, batch: list[tuple[int, Any]], seed: int, controls: Controls, mirror: bool) -> Iterator[Walk]:
+        weights = np.stack([self.labels.weights(label) for _, (label, _) in batch])
+        lengths = [max(frames, limits.MIN_FRAMES) for _, (_, frames) in batch]
+        steps = [self._timeline.steps(*request, controls) for request in zip(lengths, weights, strict=True)]
+        streams = self.model.generate(weights, steps, [np.random.default_rng([seed, index]) for index, _ in batch])
+        notes = {name: float(value) for name, value in controls._asdict().items() if value is not None}
+        if mirror and controls.turn:  # the walk is to turn as asked once it is mirrored
+            controls = controls._replace(turn=-controls.turn)
+        for (index, (label, frames)), length, rows in zip(
+            batch, lengths, self.model.decode_clips(streams), strict=True
+        ):
+            rows = self.model.steer(rows, controls, length / self.fps)
+            walk = self._labelled(rows, frames, label, suffix=f"_{index:05d}")
+            if mirror:
+                walk = replace(
+                    walk, features=ft.mirrored(walk.features, self.hip_order), notes={**walk.notes, "mirror": True}
+                )
+            yield replace(walk, notes=walk.notes | notes)
 
     def encode(self, walk: Walk) -> Latents:
         return self.encode_all([walk])[0]
@@ -173,12 +213,15 @@ class Run:
 
     def decode_all(self, latents: Sequence[Latents], alpha: float | Sequence[float] = 1.0) -> list[Walk]:
         """`alpha` scales the pathology latent: one value, or one per walk."""
+        decoded = zip(latents, self._decoded(latents, _per_walk("alpha", alpha, len(latents))), strict=True)
+        return [self._walk(rows, one.frames, one.name, one.label, one.made_from) for one, rows in decoded]
+
+    def _decoded(self, latents: Sequence[Latents], alphas: Iterable[float]) -> list[np.ndarray]:
         streams: list[Streams] = [
-            {"motion": one.motion, **({} if one.pathology is None else {"pathology": scale * one.pathology})}
-            for one, scale in zip(latents, _per_walk("alpha", alpha, len(latents)), strict=True)
+            {"motion": one.motion, **({} if one.pathology is None else {"pathology": alpha * one.pathology})}
+            for one, alpha in zip(latents, alphas, strict=True)
         ]
-        decoded = zip(latents, self.model.decode_clips(streams), strict=True)
-        return [self._walk(features[: one.frames], one.name, one.label, one.made_from) for one, features in decoded]
+        return self.model.decode_clips(streams)
 
     def mix(self, motion: Walk, pathology: Walk, alpha: float = 1.0) -> Walk:
         """Mix-and-Match: one walk's motion and length, with another's label and `alpha` times its pathology."""
@@ -205,12 +248,17 @@ class Run:
         return [replace(walk, notes=own) for walk, own in zip(self.decode_all(mixed), notes, strict=True)]
 
     def relabel(self, walk: Walk, label: str | float, seed: int = 0) -> Walk:
-        """The same walk at another label, with no donor: its motion tokens stay and its pathology is generated."""
+        """The same walk at another label, with no donor: its motion stays and its pathology is generated."""
         self.require_two_streams()
         latents = self.encode(walk)
-        tokens = {**latents.tokens, "pathology": np.full_like(latents.tokens["pathology"], FREE)}
-        features = self._complete(tokens, label, seed)[: latents.frames]
-        return self._labelled(features, label, f"{walk.name}_as_", donors=latents.made_from)
+        if latents.tokens:
+            tokens = {**latents.tokens, "pathology": np.full_like(latents.tokens["pathology"], FREE)}
+            streams = self._complete(tokens, label, seed)
+        else:  # a model without tokens has no way to hold the motion fixed, so it draws a whole walk
+            request = self.labels.weights(label)[None], [len(latents.motion)], [np.random.default_rng(seed)]
+            streams = {**self.model.generate(*request)[0], "motion": latents.motion}
+        rows = self.model.decode_clips([streams])[0]
+        return self._labelled(rows, latents.frames, label, f"{walk.name}_as_", donors=latents.made_from)
 
     def regenerate(self, walk: Walk, start: int, stop: int, seed: int = 0) -> Walk:
         """The walk with frames `start` to `stop` - 1 drawn anew.
@@ -219,34 +267,35 @@ class Run:
         """
         if not 0 <= start < stop <= len(walk.features):
             raise GaitError(f"frames {start} to {stop} are not a range within the {len(walk.features)} of {walk.name}")
-        latents, size = self.encode(walk), self.frames_per_token
-        pace = latents.frames / len(walk.features)
-        first, last = int(start * pace // size), math.ceil(stop * pace / size)
+        latents = self.encode(walk)
+        original = self._decoded([latents], [1.0])[0]
+        starts, pace = self._timeline.starts(original), latents.frames / len(walk.features)
+        last = min(int(np.searchsorted(starts, stop * pace)), len(starts) - 1)
+        steps = slice(min(int(np.searchsorted(starts, start * pace, "right")), last) - 1, last)
         tokens = {name: ids.copy() for name, ids in latents.tokens.items()}
-        for ids in tokens.values():
-            if len(ids) == len(latents.motion):  # a pooled stream describes the whole walk, and stays
-                ids[first:last] = FREE
-        features = self._complete(tokens, latents.label, seed)[: latents.frames]
-        edited = self._walk(features, f"{walk.name}_edited", latents.label, latents.made_from)
-        return replace(edited, notes={"frames": [first * size, min(last * size, latents.frames)]})
+        for name in tokens.keys() - {PHASE, *self.model.pooled_streams}:
+            tokens[name][steps] = FREE
+        rows = self.model.decode_clips([self._complete(tokens, latents.label, seed)])[0]
+        rows = self._timeline.in_time(rows, original, steps)
+        edited = self._walk(rows, latents.frames, f"{walk.name}_edited", latents.label, latents.made_from)
+        used = [math.floor(starts[steps.start]), min(math.ceil(starts[steps.stop]), latents.frames)]
+        return replace(edited, notes={"frames": used})
 
-    def _complete(self, tokens: Tokens, label: str | float | None, seed: int) -> np.ndarray:
+    def _complete(self, tokens: Tokens, label: str | float | None, seed: int) -> Streams:
         self._require_all_stages()
         if label is None:
             raise GaitError(f"the walk needs one of the labels {', '.join(self.labels.names)} to be edited")
         streams = self.model.complete(self.labels.weights(label)[None], [tokens], [np.random.default_rng(seed)])
         if streams is None:
             raise GaitError(f"{self.name} cannot edit walks")
-        return self.model.decode_clips(streams)[0]
+        return streams[0]
 
     def _at_own_rate(self, walk: Walk) -> Walk:
         return walk if math.isclose(walk.fps, self.fps, rel_tol=0.01) else walk.at_rate(self.fps)
 
     def _normalise(self, walk: Walk) -> np.ndarray:
-        """The model's input: whole tokens, the last frame repeated if need be."""
         walk.check()
-        features = ((walk.with_hip_order(self.hip_order).features - self.mean) / self.std)[:, : self.model.columns]
-        return np.pad(features.astype(np.float32), ((0, -len(features) % self.frames_per_token), (0, 0)), "edge")
+        return self._timeline.rows(walk.with_hip_order(self.hip_order).features)
 
     def _label_of(self, walk: Walk, clip: np.ndarray) -> str | None:
         if walk.label is not None or not self.can_mix:
@@ -261,7 +310,8 @@ class Run:
 
     def _labelled(
         self,
-        features: np.ndarray,
+        rows: np.ndarray,
+        frames: int,
         label: str | float,
         prefix: str = "",
         suffix: str = "",
@@ -270,14 +320,13 @@ class Run:
         """A walk between two scores has the nearer as its label, and the request in notes["severity"]."""
         weights = self.labels.weights(label)
         nearest, between = self.labels.names[int(weights.argmax())], weights.max() < 1
-        walk = self._walk(features, f"{prefix}{label if between else nearest}{suffix}", nearest, donors)
+        walk = self._walk(rows, frames, f"{prefix}{label if between else nearest}{suffix}", nearest, donors)
         return replace(walk, notes={"severity": float(label)}) if between else walk
 
-    def _walk(self, normalised: np.ndarray, name: str, label: str | None, donors: tuple[Trace, ...]) -> Walk:
-        if not np.isfinite(normalised).all():
+    def _walk(self, rows: np.ndarray, frames: int, name: str, label: str | None, donors: tuple[Trace, ...]) -> Walk:
+        if not np.isfinite(rows).all():
             raise GaitError(f"{name} decodes to NaN or infinity: alpha or the latents are far out of range")
-        features = normalised * self.std[: self.model.columns] + self.mean[: self.model.columns]
-        features = features if self.model.columns == ft.WIDTH else ft.complete(features, self.info.bones)
+        features = self._timeline.features(rows, frames, label)
         traces = tuple(dict.fromkeys(self._traces + donors))
         return Walk(
             safe_name(name), features, self.fps, label, hip_order=self.hip_order, synthetic=True, made_from=traces

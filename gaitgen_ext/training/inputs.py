@@ -20,6 +20,7 @@ from gaitgen_ext.models.base import ModelConfig
 from gaitgen_ext.motion.features import CONTACTS, POSITIONS, to_joints
 from gaitgen_ext.motion.skeleton import bones
 from gaitgen_ext.runs.run import RunInfo
+from gaitgen_ext.runs.timeline import ClockInfo, on_clock
 
 log = logging.getLogger(__name__)
 
@@ -111,6 +112,12 @@ def gather(
     if not source:
         std[: POSITIONS.start] /= config.root_weight
         std[CONTACTS] /= config.root_weight
+    bone_lengths, clock_info = _shared_bones(own), None
+    if config.clock:
+        with writing(f"the scratch copy of the walks in {scratch}"):
+            clocked = {frames: on_clock(frames, fps) for frames in dict.fromkeys(corpora)}
+        clock_info = (source and source.clock) or ClockInfo.measure(own, clocked[own], fps, config.root_weight)
+        corpora = clocked[corpora[0]], clocked[corpora[1]], clocked[corpora[2]]
     # A resumed run keeps its salt, so that the same walks add nothing to its record.
     salt = next((trace.salt for trace in source.trained_on), "") if source else ""
     traces = traces_of(chain(train, healthy or ()), salt or secrets.token_hex(16))
@@ -122,7 +129,8 @@ def gather(
         trained_on=traces,
         mean=mean.tolist(),
         std=std.tolist(),
-        bones=_shared_bones(own),
+        bones=bone_lengths,
+        clock=clock_info,
     )
     fingerprint = {
         "training walks": len(train),

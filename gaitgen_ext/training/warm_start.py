@@ -53,7 +53,7 @@ def with_tokenizer(config: ModelConfig, source: Run, data: Dataset) -> ModelConf
     if not stages or any(stage.name not in source.finished for stage in stages):
         raise GaitError(f"{source} has no finished tokenizer")
     settings = plan.sections(source.config, plan.stages_of(source.model, ["tokenizer"]))
-    return plan.changed(config, {**settings, "root_weight": source.config.root_weight})
+    return plan.changed(config, {**settings, "root_weight": source.config.root_weight, "clock": source.config.clock})
 
 
 def take_tokenizer(model: Model, source: Run) -> list[str]:

@@ -51,17 +51,15 @@ class UpstreamRun(Run):
         super().__init__(model, info, [stage.name for stage in model.planned_stages() if stage.part not in gaps])
         self._gaps, self._any_prompt, self._embedded = gaps, any_prompt, 0
 
-    def sample(self, labels: Sequence[str | float], frames: Sequence[int], seed: int = 0) -> Iterator[Walk]:
+    def sample(
+        self, labels: Sequence[str | float], frames: Sequence[int], seed: int = 0, **asked: Any
+    ) -> Iterator[Walk]:
         if self._any_prompt:
             known = {label_key(name) for name in self.labels.names}
             prompts = {label_key(label): str(label) for label in labels}
             added = {prompt: prompt for key, prompt in prompts.items() if key not in known}
             self.labels = LabelSet.parse({"classes": self.labels.classes | added, "healthy": None}, "the prompts")
-        return super().sample(labels, frames, seed)
-
-    def _sample(self, batch: list[tuple[int, Any]], weights: dict[Any, np.ndarray], seed: int) -> Iterator[Walk]:
-        """A later request may have added classes since `weights` were made."""
-        return super()._sample(batch, {label: self.labels.weights(label) for label in weights}, seed)
+        return super().sample(labels, frames, seed, **asked)
 
     def _require_all_stages(self) -> None:
         if self._gaps:

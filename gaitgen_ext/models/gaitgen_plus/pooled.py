@@ -55,8 +55,6 @@ class PooledTokenizer(Tokenizer):
     Its effect is taken out of what the motion encoder reads and writes, and put back around the decoder.
     """
 
-    pooled = ("pathology",)
-
     def __init__(self, config: PooledConfig, spec: DataSpec) -> None:
         super().__init__()
         self.config, dim, classes = config, config.code_dim, len(spec.labels.classes)
@@ -120,6 +118,10 @@ class PooledTokenizer(Tokenizer):
             denormalise = self.reconstruction.denormalise
             terms |= self.swaps.losses(self.decode, denormalise, windows, motion, pathology, keep, baselines, step)
         return terms
+
+    @property
+    def pooled(self) -> dict[str, int]:
+        return {"pathology": 1}
 
     def stages(self) -> list[Stage]:
         return [Stage("tokenizer", "tokenizer", self._task)]

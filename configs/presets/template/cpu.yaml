@@ -1,0 +1,3 @@
+# The template has no network and no budget, so all its presets are the same.
+stages:
+  fit: {}
