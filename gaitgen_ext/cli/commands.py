@@ -53,6 +53,10 @@ COMMANDS = {
         Flag("--label LABEL", "a class or a severity; repeat it for several", required=True, action="append"),
         Flag("--count N", "walks per label", positive_int),
         Flag("--seconds T", "length", positive_float),
+        Flag("--speed M_PER_S", "walk at this speed", positive_float),
+        Flag("--cadence STEPS_PER_MIN", "walk at this cadence", positive_float),
+        Flag("--turn DEG_PER_S", "turn left at this rate, or right if it is negative", finite_float),
+        Flag("--mirror", "exchange left and right, for the pathology on the other side"),
         *(RUN, *NEW_WALKS, SEED),
     ),
     "mix": Command("Give one walk's motion another's pathology.", handlers.mix, "Run.mix").takes(
