@@ -1,68 +1,26 @@
 """`ablate`: variants of one recipe, with their figures, confusion matrices and latent maps side by side."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from gaitgen_ext.core.errors import GaitError, require
 from gaitgen_ext.core.output import PathLike
-from gaitgen_ext.data.dataset import Dataset, load_dataset, safe_name
-from gaitgen_ext.experiments.candidates import Bench, Candidate, describe, digest
-from gaitgen_ext.experiments.compare import basis
+from gaitgen_ext.data.dataset import Dataset, load_dataset
+from gaitgen_ext.experiments.candidates import Bench, Candidate, Job, describe, digest
 from gaitgen_ext.experiments.experiment import Shard, share
-from gaitgen_ext.experiments.variants import Ablation, shipped_ablations
+from gaitgen_ext.experiments.variants import UNCHANGED, Ablation, shipped_ablations
 from gaitgen_ext.metrics.generation import REPEATS, WALKS
 from gaitgen_ext.metrics.metric import Metrics, across
-from gaitgen_ext.metrics.reference import Reference, caveats
 from gaitgen_ext.metrics.tokenizer import encode_middles, latent_summaries
-from gaitgen_ext.report import glossary, plots
-from gaitgen_ext.report.document import Document
-from gaitgen_ext.report.tables import Cell, Table, write_figures, write_tables
+from gaitgen_ext.report.comparison import Ablated, basis, write_ablations
 from gaitgen_ext.runs.store import load
 
-_TOKENIZER = (
-    "mpjpe",
-    "pa_mpjpe",
-    "accl",
-    "ds",
-    "transfer_healthy",
-    "transfer_impaired",
-    "mix_cadence_gap",
-    "mix_person",
-    "mix_sliding_healthy",
-    "motion_probe",
-    "stripped_probe",
-)
-_COLUMNS = {
-    "tokenizer": _TOKENIZER,
-    "all": (*_TOKENIZER, "clinical_gap_training", "detectability_training", "ave", "adherence"),
-    "none": (
-        "clinical_gap_training",
-        "detectability_training",
-        "ave",
-        "aamd",
-        "asmd",
-        "diversity",
-        "frechet",
-        "adherence",
-        "nearest",
-    ),
-}
-_READING = (
-    "“Run” is the first seed's folder under runs/, and the plots show each such run once: the judge's confusion "
-    "matrices, with the requested class as the row, and maps of the held-out walks' latents."
-)
-
 log = logging.getLogger(__name__)
-
-
-class _Job(NamedTuple):
-    """Jobs and runs are named by their settings, so that variants which come to the same are done once."""
-
-    candidate: Candidate
-    name: str
-    run: str
 
 
 def ablate(
@@ -71,7 +29,7 @@ def ablate(
     out: PathLike,
     seeds: int = 1,
     *,
-    model: str = "gaitgen",
+    model: str | None = None,
     split: str = "val",
     healthy_data: PathLike | Dataset | None = None,
     repeats: int = REPEATS,
@@ -83,54 +41,48 @@ def ablate(
 ) -> dict[str, dict[str, Metrics]]:
     """Train and score the variants of shipped ablations, of YAML files, or of "all". Returns figures by both names.
 
-    `recipe` and `shard` are as in `compare`.
+    Each ablation runs on the model that it names, unless `model` is given. `recipe` and `shard` are as in `compare`.
     """
     if seeds < 1:
         raise GaitError("seeds must be at least 1")
     if umap:
         require("umap", "umap", "Without it, the latent maps use t-SNE")
     healthy = None if healthy_data is None else load_dataset(healthy_data)
-    chosen = _choose([ablations] if isinstance(ablations, str) else ablations, healthy is not None)
+    names = [ablations] if isinstance(ablations, str | Path) else list(ablations)
+    chosen = _choose(names, healthy is not None)
     recipe = {key: value for key, value in recipe.items() if value is not None}
-    grid: dict[str, dict[str, list[_Job]]] = {name: {} for name in chosen}
-    for name, ablation in chosen.items():
-        for seed in range(seeds):
-            for variant, candidate in ablation.candidates(Candidate(model, seed, **recipe), healthy):
-                try:
-                    plan = candidate.plan(device)
-                except GaitError as error:
-                    raise GaitError(f"the ablation {name}, variant {variant!r}: {error}") from None
-                grid[name].setdefault(variant, []).append(_Job(candidate, digest(plan), digest(plan["training"])))
-    distinct = {job.name: job for variants in grid.values() for jobs in variants.values() for job in jobs}
-    mine = share(list(distinct.values()), shard)
-    bench = Bench(out, "ablate", Reference(data, split), repeats, walks, device)
-    log.info("%d of %d distinct jobs", len(mine), len(distinct))
-    scores = {job.name: bench.score(*job) for job in mine}
+    variants = {
+        name: _variants(name, one, Candidate(model or one.model, 0, **recipe), healthy, names == ["all"], device)
+        for name, one in chosen.items()
+    }
+    share([], shard)
+    bench = Bench(out, "ablate", load_dataset(data), split, repeats, walks, device)
+
+    def job(candidate: Candidate) -> Job:
+        """Jobs and runs are named by their settings, so that variants which come to the same are done once."""
+        plan = candidate.plan(device)
+        return bench.as_stored(Job(candidate, digest(plan), digest(plan["training"])))
+
+    grid = {
+        name: {variant: [job(replace(one, seed=seed)) for seed in range(seeds)] for variant, one in own.items()}
+        for name, own in variants.items()
+    }
+    distinct = list({job.name: job for own in grid.values() for jobs in own.values() for job in jobs}.values())
+    log.info("%d of %d distinct jobs", len(share(distinct, shard)), len(distinct))
+    scores = bench.scores(share(distinct, shard), distinct)
     if shard:
         log.info("This shard is done. Once all are, run the same command without --shard for the tables")
         return {}
-    results = {
-        name: {variant: across([scores[job.name] for job in jobs]) for variant, jobs in variants.items()}
-        for name, variants in grid.items()
-    }
-    reference, folder = bench.reference, bench.experiment.root
-    document, tables = Document(folder, reference.data.simulated), []
+    results, shown = {}, []
     for name, ablation in chosen.items():
-        first = {variant: jobs[0] for variant, jobs in grid[name].items()}
-        tables.append(_table(name, ablation, results[name], first))
-        names = [job.name for job in first.values()]
-        first = {variant: job for at, (variant, job) in enumerate(first.items()) if names.index(job.name) == at}
-        drawn = _confusions(ablation, {variant: scores[job.name] for variant, job in first.items()}, reference)
-        drawn |= {} if ablation.retrain == "none" else _maps(bench, first, umap, device)
-        shown = [document.plot(safe_name(f"{name}-{kind}"), plot) for kind, plot in drawn.items()]
-        document.add(name, ablation.description, tables[-1].html(), *shown)
-    lead = f"{basis(reference, seeds, repeats)} The unchanged recipe is {model} with {describe(recipe)}."
-    warnings = caveats(reference.data, split)
-    write_tables(folder, tables, [lead, *warnings])
-    flat = {(name, variant): figures for name, variants in results.items() for variant, figures in variants.items()}
-    write_figures(folder / "table.csv", ["ablation", "variant"], flat, reference.data.simulated)
-    page = document.write("Ablations", f"{lead} {_READING}", warnings)
-    log.info("Wrote %s, and the tables as .md, .csv and .tex", page)
+        results[name] = {variant: across([scores[job.name] for job in jobs]) for variant, jobs in grid[name].items()}
+        base, runs = variants[name][UNCHANGED], {variant: jobs[0].run for variant, jobs in grid[name].items()}
+        latents = {} if ablation.retrain == "none" else _latents(bench, runs, device)
+        origin = base.model, base.preset_name(device)
+        shown.append(Ablated(name, ablation.description, ablation.retrain, *origin, results[name], runs, latents))
+    lead = basis(bench.reference, seeds, repeats)
+    lead += f" The unchanged recipe has {describe(recipe)}." if describe(recipe) else ""
+    write_ablations(bench.experiment.root, shown, bench.reference, lead, bench.reference.caveats(), umap)
     return results
 
 
@@ -150,33 +102,31 @@ def _choose(names: Sequence[PathLike], has_healthy: bool) -> dict[str, Ablation]
     return chosen
 
 
-def _table(name: str, ablation: Ablation, results: dict[str, Metrics], first: dict[str, _Job]) -> Table:
-    metrics = [metric for metric in _COLUMNS[ablation.retrain] if any(metric in row for row in results.values())]
-    rows: list[list[Cell]] = [[variant, *map(row.get, metrics), first[variant].run] for variant, row in results.items()]
-    some = next(iter(results.values()))
-    if any(floors := [some[metric].floor if metric in some else None for metric in metrics]):
-        rows.append(["real walks", *floors, None])
-    return Table(name, ["Variant", *map(glossary.heading, metrics), "Run"], rows)
+def _variants(
+    name: str, ablation: Ablation, base: Candidate, healthy: Dataset | None, skip: bool, device: str | None
+) -> dict[str, Candidate]:
+    """The unchanged recipe and its variants, checked. One that changes nothing is refused or, with `skip`, left out."""
+    kept, effects = {}, {}
+    for variant, candidate in ablation.candidates(base, healthy):
+        where = f"the ablation {name}, variant {variant!r}"
+        try:
+            effects[variant] = ablation.effect(candidate, device)
+        except GaitError as error:
+            raise GaitError(f"{where}: {error}") from None
+        if variant == UNCHANGED or effects[variant] != effects[UNCHANGED]:
+            kept[variant] = candidate
+            continue
+        fault = f"{where}: it changes nothing for {base.model} with {base.in_words(device)}"
+        if not skip:
+            raise GaitError(f"{fault} and retrain {ablation.retrain}. Take it out, or choose another model or preset")
+        log.warning("%s, and is left out", fault)
+    return kept
 
 
-def _confusions(ablation: Ablation, results: dict[str, Metrics], reference: Reference) -> dict[str, plots.Plot]:
-    sources = {"generated": "adherence"} | ({} if ablation.retrain == "none" else {"mixes": "mix_adherence_impaired"})
-    drawn = {}
-    for kind, metric in sources.items():
-        matrices = {
-            f"{variant}: {kind}": figures[metric].confusion or []
-            for variant, figures in results.items()
-            if metric in figures
-        }
-        if matrices:
-            drawn[kind] = plots.confusions(matrices, reference.labels.names)
-    return drawn
-
-
-def _maps(bench: Bench, jobs: dict[str, _Job], umap: bool, device: str | None) -> dict[str, plots.Plot]:
+def _latents(bench: Bench, runs: Mapping[str, str], device: str | None) -> dict[str, np.ndarray]:
     reference, latents = bench.reference, {}
-    for variant, job in jobs.items():
-        run = load(bench.experiment.run_folder(job.run), device)
+    for variant, folder in runs.items():
+        run = load(bench.experiment.run_folder(folder), device)
         for stream, points in latent_summaries(encode_middles(run, reference.held_out, reference.window)).items():
             latents[f"{variant}: {stream}"] = points
-    return {"latents": plots.latent_maps(latents, reference.held_out_labels, reference.labels.names, umap)}
+    return latents

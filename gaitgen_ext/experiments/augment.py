@@ -76,9 +76,7 @@ def augment(
     generator, preset_shown = _generator(run, preset, overrides, budget, device)
     trained = None if dealt or scarce is not None else generator.run
     if trained and (steps or minutes):
-        raise GaitError(
-            "steps and minutes are for retraining; without --patients, --cv or --scarce the run is used as it is"
-        )
+        raise GaitError("steps and minutes are for retraining with --patients, --cv or --scarce")
     data = at_training_rate(data, generator.run.fps if generator.run else None)
     data = everybody(data, split, "--cv" if cv is not None else "--patients") if dealt else data
     limits.check(size * len(data), limits.WALKS, "walks in the enlarged dataset")
@@ -95,7 +93,8 @@ def augment(
         results = protocols.patients(patients, controls, paired, draws)
         lead = (
             f"Macro F1, pooled over {draws} draws from {everyone}. Each draw trains on its patients"
-            f"{' with their healthy walks' if paired else ''} and {controls} healthy controls, and tests on all others."
+            f"{' with their healthy walks' if paired else ''} and healthy controls (n = {controls}), "
+            "and tests on all others."
         )
     elif cv is not None:
         results, lead = protocols.folds(cv), f"Macro F1 on {everyone}, each tested once."
@@ -121,7 +120,8 @@ def augment(
         f" Arms that add walks fill each class to {size:g} times the largest."
         f" Brackets are 95% intervals over people and repeats (n = {repeats})."
     )
-    write_augmentation(protocols.experiment.root, results, data.labels.names, lead, warnings, simulated)
+    origin = generator.config.model, preset_shown
+    write_augmentation(protocols.experiment.root, results, data.labels.names, origin, lead, warnings, simulated)
     return results
 
 
@@ -135,7 +135,7 @@ def _generator(
     """The generator, and its preset's name. A folder that has a model's name is taken as a run."""
     if isinstance(run, str) and not Path(run).exists() and run in (point.name for point in installed("model")):
         config = resolve_config(run, preset, overrides=overrides, device=device)
-        return Generator(config, None, budget, device), preset_name(run, preset, device)
+        return Generator(config, None, budget, device, preset, overrides), preset_name(run, preset, device)
     if preset or overrides:
         raise GaitError("a preset and settings go with a model's name. A run brings its own")
     run = load(run, device)

@@ -1,32 +1,38 @@
-"""`compare`: several models on the same data, split, seeds and budget."""
+"""`compare`: several models on the same data, splits, seeds and budget."""
 
 import logging
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
+
+import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.core.plugins import installed
 from gaitgen_ext.core.settings import merge
-from gaitgen_ext.data.dataset import Dataset, safe_name
-from gaitgen_ext.experiments.candidates import Bench, Candidate, describe
+from gaitgen_ext.data.dataset import Dataset, load_dataset, safe_name
+from gaitgen_ext.experiments import people
+from gaitgen_ext.experiments.candidates import Bench, Candidate, Job
 from gaitgen_ext.experiments.experiment import Shard, choose, share
+from gaitgen_ext.metrics.classifiers import pooled_f1
 from gaitgen_ext.metrics.generation import REPEATS, WALKS, small_sample
-from gaitgen_ext.metrics.metric import Metrics, across
-from gaitgen_ext.metrics.reference import Reference, caveats
-from gaitgen_ext.report import glossary, plots
-from gaitgen_ext.report.document import Document
-from gaitgen_ext.report.tables import Cell, Table, write_figures, write_tables
+from gaitgen_ext.metrics.metric import Metrics, across, paired_difference
+from gaitgen_ext.report.comparison import basis, write_comparison
+
+_DEFAULT_MODELS = ("template", "gaitgen-plus", "gaitgen", "momask", "mmm")
+_EQUAL_BITS = 1.05
 
 log = logging.getLogger(__name__)
 
 
 def compare(
-    models: str | Sequence[str],
+    models: str | Sequence[str] | None,
     data: PathLike | Dataset,
     out: PathLike,
-    seeds: int = 3,
+    seeds: int | None = None,
     *,
+    cv: int | None = None,
     split: str = "test",
     repeats: int = REPEATS,
     walks: int = WALKS,
@@ -37,12 +43,16 @@ def compare(
 ) -> dict[str, Metrics]:
     """Train and score each model with each seed, and write the table. Returns each model's figures over the seeds.
 
-    `recipe` holds `train`'s preset, conditioner, steps, minutes and overrides, and `per_model` changes to it by model.
-    With `shard`, only that share of the runs is done, and nothing is returned until a call without it.
+    `models` None means the built-in ones. There are 3 seeds, or 1 in each of `cv` folds of people; with folds, the
+    paired differences are returned too, as "B - A". `recipe` holds `train`'s preset, conditioner, steps, minutes and
+    overrides, and `per_model` changes to it by model. With `shard`, only that share of the runs is done, and nothing
+    is returned until a call without it.
     """
-    names = choose("model", models, (point.name for point in installed("model")))
+    known = [point.name for point in installed("model")]
+    names = choose("model", [name for name in _DEFAULT_MODELS if name in known] if models is None else models, known)
     if per_model:
         choose("model in per_model", per_model, names)
+    seeds = (3 if cv is None else 1) if seeds is None else seeds
     if seeds < 1:
         raise GaitError("seeds must be at least 1")
     recipe = {key: value for key, value in recipe.items() if value is not None}
@@ -50,56 +60,68 @@ def compare(
     candidates = [Candidate(name, seed, **recipes[name]) for seed in range(seeds) for name in names]
     for candidate in candidates:
         candidate.plan(device)
-    mine = share(candidates, shard)
-    bench = Bench(out, "compare", Reference(data, split), repeats, walks, device)
-    results: dict[str, list[Metrics]] = {name: [] for name in names}
-    for candidate in mine:
-        job = safe_name(f"{candidate.model}-seed{candidate.seed}")
-        results[candidate.model].append(bench.score(candidate, job, job))
+    share(candidates, shard)
+    data = load_dataset(data) if cv is None else people.everybody(load_dataset(data), split, "--cv")
+    bench = Bench(out, "compare", data, split, repeats, walks, device, [] if cv is None else people.folds(data, cv))
+    jobs = []
+    for fold in range(cv or 1):
+        for candidate in candidates:
+            name = safe_name(f"{candidate.model}-seed{candidate.seed}" + (f"-fold{fold + 1}" if cv else ""))
+            jobs.append(bench.as_stored(Job(candidate, name, name, fold)))
+    scores = bench.scores(share(jobs, shard), jobs)
     if shard:
         log.info("This shard is done. Once all are, run the same command without --shard for the table")
         return {}
-    notes = [basis(bench.reference, seeds, repeats), *_budgets(recipes)]
-    return _write(bench, results, " ".join(notes), [*filter(None, [small_sample(bench.reference, walks)])])
 
-
-def basis(reference: Reference, seeds: int, repeats: int) -> str:
-    """The sentence that says what a table was measured on, and what its brackets mean."""
-    draws = f"{repeats} sets of walks or a bootstrap"
-    spread = f"{seeds} training seeds, and for real walks over {draws}" if seeds > 1 else f"{draws}, with one seed"
-    return (
-        f"Scored on {len(reference.held_out):,} {reference.split} walks of {reference.data.root.resolve().name} "
-        f"at {reference.data.fps:g} fps. Brackets are 95% intervals over {spread}."
+    by_fold = {
+        name: [
+            across([scores[job.name] for job in jobs if (job.candidate.model, job.fold) == (name, fold)])
+            for fold in range(cv or 1)
+        ]
+        for name in names
+    }
+    means = {name: _pooled(own) if cv else own[0] for name, own in by_fold.items()}
+    pairs = combinations(names if cv else (), 2)
+    differences = {(second, first): _differences(by_fold[second], by_fold[first]) for first, second in pairs}
+    first_seed = candidates[: len(names)]
+    texts = {one.model: one.in_words(device) for one in first_seed}
+    budgets = [f"{name} was trained with {text}." for name, text in texts.items()]
+    budgets = [f"Each model was trained with {texts[names[0]]}."] if len(set(texts.values())) == 1 else budgets
+    warnings = [*bench.reference.caveats(), *filter(None, [small_sample(bench.reference, walks), _unequal_bits(means)])]
+    write_comparison(
+        bench.experiment.root,
+        means,
+        differences,
+        {(job.candidate.model, job.candidate.seed, job.fold): scores[job.name] for job in jobs},
+        {one.model: one.preset_name(device) for one in first_seed},
+        data,
+        " ".join([basis(bench.reference, seeds, repeats, cv), *budgets]),
+        warnings,
     )
+    return means | {f"{second} - {first}": figures for (second, first), figures in differences.items()}
 
 
-def _budgets(recipes: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    texts = {name: describe(recipe) for name, recipe in recipes.items()}
-    if len(distinct := set(texts.values())) == 1:
-        return [f"Each model was trained with {distinct.pop()}."]
-    return [f"{name} was trained with {text}." for name, text in texts.items()]
+def _pooled(folds: Sequence[Metrics]) -> Metrics:
+    """The mean over folds. F1 is no mean over walks, and a fold may lack classes, so its predictions are pooled."""
+
+    parts = [figures["synthetic_only_f1"].parts or {} for figures in folds]
+    ours = {name: np.array([own[name].confusion for own in parts]) for name in parts[0]}
+    real = {name: np.array([floor.confusion for own in parts if (floor := own[name].floor)]) for name in parts[0]}
+    return across(folds, folds=True) | {"synthetic_only_f1": pooled_f1(ours).beside(pooled_f1(real))}
 
 
-def _write(bench: Bench, results: dict[str, list[Metrics]], lead: str, warnings: list[str]) -> dict[str, Metrics]:
-    reference, folder = bench.reference, bench.experiment.root
-    means = {name: across(runs) for name, runs in results.items()}
-    warnings = [*caveats(reference.data, reference.split), *warnings]
-    rows: list[list[Cell]] = []
-    for metric in glossary.in_order({metric for figures in means.values() for metric in figures}):
-        cells = [figures.get(metric) for figures in means.values()]
-        first = next(filter(None, cells))
-        rows.append([glossary.heading(metric), *cells, first.floor, first.unit])
-    table = Table("Models compared", ["Metric", *means, "Real", "Unit"], rows)
-    write_tables(folder, [table], [lead, *warnings])
-    simulated = reference.data.simulated
-    write_figures(folder / "table.csv", ["model"], {(name,): row for name, row in means.items()}, simulated)
-    each = {(name, str(seed)): figures for name, runs in results.items() for seed, figures in enumerate(runs)}
-    write_figures(folder / "runs.csv", ["model", "seed"], each, simulated)
-    document = Document(folder, simulated)
-    text = "“Real” is what real walks score. An empty cell is a measure that needs a pathology stream."
-    document.add("Figures", text, table.html())
-    matrices = {name: runs[0]["adherence"].confusion or [] for name, runs in results.items()}
-    plot = document.plot("confusion", plots.confusions(matrices, reference.labels.names))
-    document.add("The judge on generated walks", "For the first seed. Each row is a requested class, in percent.", plot)
-    log.info("Wrote %s, and the table as .md, .csv and .tex", document.write("Models compared", lead, warnings))
-    return means
+def _differences(ours: Sequence[Metrics], theirs: Sequence[Metrics]) -> Metrics:
+    shared = [name for name in ours[0] if all(name in figures for figures in (*ours, *theirs))]
+    return {
+        name: paired_difference(*([fold[name].value for fold in side] for side in (ours, theirs)), unit=unit)
+        for name in shared
+        if (unit := ours[0][name].unit) != "verdict"
+    }
+
+
+def _unequal_bits(means: Mapping[str, Metrics]) -> str | None:
+    bits = {name: figures["bits_per_second"].value for name, figures in means.items() if "bits_per_second" in figures}
+    if not bits or max(bits.values()) <= _EQUAL_BITS * min(bits.values()):
+        return None
+    listed = ", ".join(f"{name} {count:.0f}" for name, count in bits.items())
+    return f"The tokenizers differ in bits a second ({listed}), and more bits make reconstruction easier."

@@ -30,8 +30,8 @@ class _Result(BaseModel, Generic[Content]):
 
 
 class Experiment:
-    def __init__(self, out: PathLike, plan: Mapping[str, Any]) -> None:
-        """Open `out`, which must be free or hold an experiment with the same `plan`."""
+    def __init__(self, out: PathLike, plan: Mapping[str, Any], upgrade: Callable[[dict], dict] = dict) -> None:
+        """Open `out`, which must be free or hold an experiment whose plan, after `upgrade`, is the same."""
         self.root = Path(out)
         record = self.root / "experiment.json"
         # The folder of locks is the first thing that any process makes here, so it marks the folder as ours.
@@ -44,13 +44,17 @@ class Experiment:
         with self.lock("start"):
             if not record.is_file():
                 write_json(record, _plain(plan))
-        _check_same(self.root, read_mapping(record), plan)
+        _check_same(self.root, upgrade(read_mapping(record)), plan)
 
     def lock(self, name: str) -> FileLock:
         return FileLock(self.root / ".locks" / name)
 
     def run_folder(self, job: str) -> Path:
         return self.root / "runs" / job
+
+    def stored_plans(self) -> dict[str, dict[str, Any]]:
+        """The plan of each finished job."""
+        return {path.stem: _read(path, _Result[Any]).plan for path in sorted(self.root.glob("results/[!.]*.json"))}
 
     def result(
         self, job: str, plan: Mapping[str, Any], work: Callable[[], Content], kind: Any = dict[str, Metrics]
@@ -63,12 +67,16 @@ class Experiment:
             else:
                 log.info("%s: starting", job)
                 write_json(path, json.loads(record(plan=_plain(plan), rows=work()).model_dump_json(exclude_none=True)))
-        try:
-            stored = record.model_validate_json(path.read_bytes())
-        except ValueError:
-            raise GaitError(f"{path} is damaged. Remove it to compute it again") from None
+        stored = _read(path, record)
         _check_same(path, stored.plan, plan)
         return stored.rows
+
+
+def _read(path: Path, record: type[_Result]) -> _Result:
+    try:
+        return record.model_validate_json(path.read_bytes())
+    except ValueError:
+        raise GaitError(f"{path} is damaged. Remove it to compute it again") from None
 
 
 def share(jobs: Sequence[Job], shard: Shard | None) -> Sequence[Job]:

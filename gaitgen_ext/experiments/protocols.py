@@ -20,6 +20,7 @@ from gaitgen_ext.metrics.metric import Metric, Metrics
 from gaitgen_ext.metrics.profile import Profile
 from gaitgen_ext.metrics.reference import check_fits, real_walks, shortened
 from gaitgen_ext.models.base import ModelConfig
+from gaitgen_ext.runs import migrations
 from gaitgen_ext.runs.leaks import refuse_leakage, refuse_overlap
 from gaitgen_ext.runs.run import Run
 from gaitgen_ext.runs.store import RunFolder
@@ -41,6 +42,9 @@ class Generator:
     budget: Mapping[str, Any]
     """`train`'s steps and minutes."""
     device: str | None
+    preset: PathLike | None = None
+    overrides: Mapping[str, Any] | None = None
+    """With `preset`, what the config was made from if there is no run."""
 
 
 class Protocols:
@@ -57,7 +61,16 @@ class Protocols:
     def experiment(self) -> Experiment:
         run, config = self.generator.run, self.generator.config.model_dump(mode="json")
         plan = {"data": fingerprint(self.data), "split": self._split, "weights of the run": run and checksum(run)}
-        return Experiment(self._out, {"experiment": "augment", **plan, "config": config})
+
+        def upgrade(stored: dict[str, Any]) -> dict[str, Any]:
+            old = stored.get("config", {})
+            if (new := migrations.config(old)).get("model") == config["model"]:
+                stored["config"] = self.generator.config.parse(new, self._out).model_dump(mode="json")
+            if run and not run.preset and new.get("tokenizer") != old.get("tokenizer"):
+                stored["weights of the run"] = plan["weights of the run"]  # the sum covered layers that are now dropped
+            return stored
+
+        return Experiment(self._out, {"experiment": "augment", **plan, "config": config}, upgrade)
 
     @cached_property
     def _training(self) -> list[Walk]:
@@ -78,12 +91,14 @@ class Protocols:
         """The generator trained from scratch, but only as far as the arms need it."""
         if not self._synthetic:
             return None
-        config, recipe = self.generator.config, RunFolder(self.experiment.root)
-        recipe.write_config(config)
+        generator, config, preset = self.generator, self.generator.config, self.generator.preset
+        if generator.run:
+            RunFolder(self.experiment.root).write_config(config)
+            preset = RunFolder(self.experiment.root).config
         parts = ["tokenizer"] if self._synthetic == ["mix"] and hasattr(config, "tokenizer") else None
-        folder, options = self.experiment.run_folder(job), {"device": self.generator.device, **self.generator.budget}
+        options = {"overrides": generator.overrides, "device": generator.device, **generator.budget}
         with self.experiment.lock(f"run-{job}"):
-            return train(data, folder, config.model, recipe.config, parts=parts, **options)
+            return train(data, self.experiment.run_folder(job), config.model, preset, parts=parts, **options)
 
     @cached_property
     def _run(self) -> Run | None:

@@ -1,5 +1,6 @@
 """`score`: the metrics that need no run, for labelled walks from any generator."""
 
+import csv
 import logging
 import os
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_json
 from gaitgen_ext.data.dataset import Dataset, load_dataset
 from gaitgen_ext.data.overlap import listed, made_from
 from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.ingest import summary
 from gaitgen_ext.ingest.prepare import prepare
 from gaitgen_ext.metrics.generation import score_walks, small_sample
 from gaitgen_ext.metrics.metric import Metric, Metrics, plain
@@ -50,17 +52,16 @@ def score(
     reference = data if isinstance(data, Reference) else Reference(data, split)
     reading = {"labels": labels, "labels_from": labels_from, **options}
     reading = {key: value for key, value in reading.items() if value is not None and value is not False}
-    name, imported, undefined = "the walks", False, {}
+    name, imported, undefined, notes = "the walks", False, {}, reference.caveats()
     if isinstance(walks, str | os.PathLike):
         name, imported = str(walks), bool(reading) or not (Path(walks) / "dataset.json").is_file()
-        walks = _read(walks, reference, reading) if imported else load_dataset(walks)
+        walks = _read(walks, reference, reading, notes) if imported else load_dataset(walks)
     elif reading:
         raise GaitError(f"{', '.join(reading)}: these say how to read files, so they need a path and not walks")
     simulated = reference.data.simulated or (isinstance(walks, Dataset) and walks.simulated)
     walks = _checked([walks] if isinstance(walks, Walk) else list(walks), name, reference)
     if imported:
         undefined |= dict.fromkeys(("floor_error", "under_floor"), "reading a file puts its walk on the floor")
-    notes = reference.caveats()
     if reference.split != "train" and (found := made_from(walks, reference.held_out)):
         if made := made_from([walk for walk in walks if walk.synthetic], reference.held_out):
             raise GaitError(
@@ -91,14 +92,22 @@ def score(
     return figures
 
 
-def _read(source: PathLike, reference: Reference, reading: dict[str, Any]) -> list[Walk]:
+def _read(source: PathLike, reference: Reference, reading: dict[str, Any], notes: list[str]) -> list[Walk]:
+    """The walks in files. What was left out or changed on the way is added to `notes`."""
     with TemporaryDirectory() as scratch, _warnings_only("gaitgen_ext.ingest"):
-        return list(prepare(source, Path(scratch) / "walks", **reading | {"resample": reference.data.fps}))
+        data = prepare(source, Path(scratch) / "walks", **reading | {"resample": reference.data.fps})
+        with (data.root / summary.FILE).open(encoding="utf-8", newline="") as file:
+            rows = list(csv.DictReader(file))
+        if lost := [f"{row['file']} ({row['reason']})" for row in rows if row["status"] == "left out"]:
+            notes.append(f"Left out, and so not scored: {listed(lost)}.")
+        if mended := [f"{row['file']} ({row['changes']})" for row in rows if row["changes"]]:
+            notes.append(f"Scored after the repairs that real recordings get: {listed(mended, 3)}.")
+        return list(data)
 
 
 @contextmanager
 def _warnings_only(name: str) -> Iterator[None]:
-    """What `prepare` says of its splits and its folder does not apply here. Files that it leaves out are warnings."""
+    """What `prepare` says of its splits and its folder does not apply here."""
     logger = logging.getLogger(name)
     level = logger.level
     logger.setLevel(logging.WARNING)

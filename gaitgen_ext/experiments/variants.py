@@ -48,3 +48,15 @@ class Ablation(Settings):
             else:
                 overrides = merge(base.changes, changes)
                 yield name, replace(base, overrides=overrides, healthy_data=healthy if self.healthy_data else None)
+
+    def effect(self, candidate: Candidate, device: str | None) -> dict[str, Any]:
+        """The settings that can reach this ablation's figures."""
+        candidate.plan(device)
+        _, config = candidate.configs(device)
+        if self.retrain == "none":
+            del config["stages"]
+        elif self.retrain == "tokenizer":
+            others = {key for key, value in config.items() if isinstance(value, dict)} - {"tokenizer", "stages"}
+            config["stages"] = {name: stage for name, stage in config["stages"].items() if name not in others}
+            config = {key: value for key, value in config.items() if key not in others}
+        return config | {"healthy data": candidate.healthy_data is not None}

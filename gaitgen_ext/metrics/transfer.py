@@ -93,7 +93,9 @@ def score_mixes(mixes: Profile, motions: np.ndarray, donors: np.ndarray, referen
         figures[f"mix_{name}_gap"] = _worst_class_gap(name, mixes, real, real.label, reference)
         figures[f"mix_{name}_correlation"] = _correlation(name, mixes, real, reference)
     consistency, true = (Metric.of_median(speed_consistency(walks), "ratio") for walks in (mixes, real))
-    nearest = Metric.of_median(1000 * NearestWalk(real.poses)(mixes.poses), "mm")
+    nearest = Metric.of_median(
+        [1000 * NearestWalk([a])([b])[0] for a, b in zip(real.poses, mixes.poses, strict=True)], "mm"
+    )
     figures |= {
         "mix_speed_consistency": consistency.beside(true),
         "mix_person": _person_kept(mixes, motions, donors, reference),

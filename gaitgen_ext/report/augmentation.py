@@ -28,15 +28,16 @@ def write_augmentation(
     folder: Path,
     results: Mapping[str, Mapping[str, Metrics]],
     classes: Sequence[str],
+    generator: tuple[str, str],
     lead: str,
     warnings: Sequence[str],
     simulated: bool,
 ) -> None:
-    """`results` holds figures by setting and "classifier/arm"."""
+    """`results` holds figures by setting and "classifier/arm". `generator` is a model and its preset."""
     document, tables, flat = Document(folder, simulated), [], {}
     for number, (title, rows) in enumerate(results.items(), start=1):
         grid = {(key.rpartition("/")[0], key.rpartition("/")[2]): figures for key, figures in rows.items()}
-        flat |= {(title, *key): figures for key, figures in grid.items()}
+        flat |= {(title, *key, *generator): figures for key, figures in grid.items()}
         own, text = [_by_arm(title, grid, "macro_f1")], _TEXTS.get(title, "")
         if "gap_closed" in next(iter(rows.values())):
             own, text = [*own, _by_arm("Share of the gap closed", grid, "gap_closed"), _by_draw(grid)], _FEW_PATIENTS
@@ -50,7 +51,7 @@ def write_augmentation(
             parts.append(document.folded(f"Confusion matrices: {first}", plot))
         document.add(title, text, *parts)
     write_tables(folder, tables, [lead, *warnings])
-    write_figures(folder / "table.csv", ["setting", "classifier", "arm"], flat, simulated)
+    write_figures(folder / "table.csv", ["setting", "classifier", "arm"], flat, simulated, ["model", "preset"])
     page = document.write("Does synthetic data help?", lead, warnings)
     log.info("Wrote %s, and the tables as .md, .csv and .tex", page)
 

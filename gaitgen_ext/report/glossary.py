@@ -83,7 +83,9 @@ SECTIONS = {
         **_rhythm("step_length_asymmetry", "Step-length asymmetry"),
         "mix_speed_consistency": Entry("Mix speed consistency", "≈", "Speed over cadence times step length"),
         "mix_person": Entry("Person kept", "↑", "Share more like the motion donor's person than the other donor's"),
-        "mix_nearest_donor": Entry("Nearest pathology donor", "", "A copy lies nearer than another real take does"),
+        "mix_nearest_donor": Entry(
+            "Distance to the donor", "", "A copy of the pathology donor is nearer than a new take"
+        ),
         "mix_foot_sliding": Entry("Mix foot sliding", "≈", "Ground speed of the stillest ankle or toe"),
         "mix_foot_sliding_ratio": Entry("Mix foot sliding ratio", "≈", "Over that of the pathology donors"),
         "mix_sliding_healthy": Entry("Mix sliding, healthy motion", "≈", "Foot sliding over the motion donor's"),
@@ -108,7 +110,8 @@ SECTIONS = {
     },
     "Cost": {
         "bits_per_second": Entry("Bits a second", "", "That the tokens can hold"),
-        "parameters": Entry("Parameters", "", "Of all parts"),
+        "parameters": Entry("Parameters, millions", "", "That gradients train"),
+        "training_steps": Entry("Training steps", "", "Of all stages that were trained"),
         "training_time": Entry("Training time", "", "Of all stages that were trained"),
     },
 }

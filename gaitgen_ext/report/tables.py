@@ -87,18 +87,26 @@ def write_tables(folder: Path, tables: Sequence[Table], notes: Sequence[str]) ->
     log.info("\n%s", "\n".join(texts["table.md"]))
 
 
-def write_figures(path: Path, keys: Sequence[str], results: Mapping[Key, Metrics], simulated: bool) -> None:
-    """Write every figure at full precision, one to a row. `keys` names the parts of each result's key."""
+def write_figures(
+    path: Path, keys: Sequence[str], results: Mapping[Key, Metrics], simulated: bool, details: Sequence[str]
+) -> None:
+    """Write every figure at full precision, one to a row.
+
+    `keys` and then `details` name the parts of each result's key. The former lead a row and the latter end it.
+    """
 
     def rows() -> Iterator[list[object]]:
         for key, figures in results.items():
             for name, whole in figures.items():
-                for label, figure in {"": whole, **(whole.classes or {}), **(whole.parts or {})}.items():
+                pieces = [("", "", whole), *((label, "", own) for label, own in (whole.classes or {}).items())]
+                for label, part, figure in [*pieces, *(("", part, own) for part, own in (whole.parts or {}).items())]:
                     floor = figure.floor.value if figure.floor else None
-                    numbers = [figure.value, *(figure.interval or (None, None)), figure.sd, floor]
-                    shown = ["" if number is None or math.isnan(number) else number for number in numbers]
-                    yield [*key, name, label, *shown, figure.count, figure.unit, "simulated" if simulated else "real"]
+                    numbers = [figure.value, *(figure.interval or (None, None)), figure.sd, floor, figure.p_value]
+                    *shown, p = ["" if number is None or math.isnan(number) else number for number in numbers]
+                    kind = [figure.count, figure.unit, "simulated" if simulated else "real"]
+                    metric = f"{name}/{part}" if part else name
+                    yield [*key[: len(keys)], metric, label, *shown, *kind, p, figure.note or "", *key[len(keys) :]]
 
-    header = [*keys, "metric", "class", "value", "low", "high", "sd", "floor", "count", "unit", "data"]
+    header = ["metric", "class", "value", "low", "high", "sd", "floor", "count", "unit", "data", "p", "note"]
     with replacing(path) as scratch:
-        write_csv(scratch, header, rows())
+        write_csv(scratch, [*keys, *header, *details], rows())

@@ -3,6 +3,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsClassifier
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Cohort, Take, simulate_dataset
@@ -56,6 +59,26 @@ def test_classical_augmentation_mirrors_only_where_the_label_set_allows(mirror):
     changed = [perturbed(walk, mirror, rng) for _ in range(8)]
     stiff_left = {gait_features(one.joints, one.fps)["arm_swing_asymmetry"] < 0 for one in changed}
     assert stiff_left == ({True, False} if mirror else {True})
+
+
+def test_the_classical_arm_varies_the_posture_unless_it_is_a_sign_of_severity(cohort):
+    real = [Take(person={"stoop": stoop}).walk(0, label, participant=label) for label, stoop in (("0", 0), ("1", 0.5))]
+    real = [replace(walk, label=walk.name) for walk in real]
+    upright, bent = (gait_features(walk.joints, walk.fps)["stoop"] for walk in real)
+    for ordered, moved in ((False, 0.25), (True, 0)):
+        added = added_walks("classical", real, cohort.labels.model_copy(update={"ordered": ordered}), None, 41, 0)
+        stoops = [gait_features(walk.joints, walk.fps)["stoop"] for walk in added if walk.label == "0"]
+        assert (np.mean(stoops) - upright) / (bent - upright) == pytest.approx(moved, abs=0.12)
+
+
+def test_any_scikit_learn_classifier_can_be_tested(tiny_run, cohort, tmp_path):
+    own = {"near/est": KNeighborsClassifier(1), "constant": DummyClassifier(strategy="constant", constant=2)}
+    (rows,) = augment(tiny_run, cohort, tmp_path / "out", classifiers=own, arms="weights", repeats=1).values()
+    assert rows["near/est/weights"]["macro_f1"].value > 0.5 and rows["constant/real"]["accuracy"].value == 0.25
+    with pytest.raises(gg.GaitError, match="other settings"):
+        augment(tiny_run, cohort, tmp_path / "out", classifiers=[KNeighborsClassifier(2)], arms="weights", repeats=1)
+    with pytest.raises(gg.GaitError, match="not a scikit-learn classifier"):
+        augment(tiny_run, cohort, tmp_path / "other", classifiers=Ridge())
 
 
 @pytest.mark.parametrize("learner", [Forest, Head])
