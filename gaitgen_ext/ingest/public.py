@@ -179,8 +179,8 @@ class _Progress(tqdm):
 
     received = 0
 
-    def update(self, n: float | None = 1) -> None:
-        self.received += int(n or 0)
+    def update(self, n: float = 1) -> None:
+        self.received += int(n)
         limits.check(self.received, limits.FILE_BYTES, "bytes or more")
         super().update(n)
 
