@@ -85,12 +85,15 @@ COMMANDS = {
         Flag("WALKS", "a dataset, or files that `prepare` reads"), *SCORING, *flags.LABELLING, *flags.READING, SEED
     ),
     "compare": Command("Train and score several models alike. Run it again to continue.", "compare").takes(
-        Flag("--models A,B", f"of {MODELS}", required=True), *flags.GRID
+        Flag("--models A,B", f"of {MODELS} (default: all that are built in)", default=None),
+        Flag("--seeds N", "runs of each (default: 3, or 1 with --cv)", positive_int),
+        *(flags.CV, *flags.GRID),
     ),
     "ablate": Command("Train and score variants of a recipe. Run it again to continue.", "ablate").takes(
         Flag("ABLATION", "a name such as layers, a YAML file, or all", nargs="+", dest="ablations"),
         Flag("--model NAME", "the model to vary (default: the one that the ablation names)"),
         Flag("--healthy-data DATA", "extra healthy walks, for the ablation healthy_data", check=is_dataset),
+        Flag("--seeds N", "runs of each", positive_int),
         *(*flags.GRID, UMAP),
     ),
     "augment": Command("Test whether synthetic walks help a classifier on real, unseen people.", "augment").takes(
@@ -108,7 +111,7 @@ COMMANDS = {
         Flag("--draws N", "how often the patients are drawn", positive_int),
         Flag("--controls N", "healthy people beside the patients", int),
         Flag("--size F", "fill classes to F times the largest", positive_float),
-        Flag("--repeats N", "fits per arm", positive_int),
+        Flag("--repeats N", "fits per arm (default: 3, or 1 with --cv or --patients)", positive_int),
         *(flags.PRESET, flags.SET, flags.SHARD, SEED, DEVICE),
         flags.BUDGET,
     ),

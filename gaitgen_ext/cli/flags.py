@@ -32,7 +32,7 @@ BUDGET = OneOf(
 )
 PRESET = Flag("--preset NAME", "paper, gpu, cpu, tiny or a YAML file (default: by machine)")
 RECIPE = PRESET, Flag("--conditioner NAME", "clip, table or text (default: the preset's)"), BUDGET, SET, DEVICE
-GRID = *SCORING, Flag("--seeds N", "runs of each", positive_int), *RECIPE, *SAMPLING, SHARD
+GRID = *SCORING, *RECIPE, *SAMPLING, SHARD
 LABELLING = (
     Flag("--labels TABLE", "a table with the columns walk and label, and optionally participant and split"),
     Flag("--labels-from PATTERN", "folder, or a pattern such as '{participant}_{label}_*'"),
