@@ -97,7 +97,7 @@ COMMANDS = {
         *(*flags.GRID, UMAP),
     ),
     "augment": Command("Test whether synthetic walks help a classifier on real, unseen people.", "augment").takes(
-        Flag("RUN", "a run; with --scarce, --cv or --patients also a model's name", check=options.is_run_or_model),
+        Flag("RUN", "a run, or the name of a model to train", check=options.is_run_or_model),
         *SCORING,
         Flag("--classifiers A,B", "of forest,linear,dynamics,autoencoder,transformer,gcn,clinical,statistics"),
         Flag("--arms A,B", "of real,weights,oversample,classical,generated,mix"),
