@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self, overload
+from typing import Annotated, Any, Literal, Self, overload
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, unknown
@@ -17,12 +17,15 @@ from gaitgen_ext.core.settings import Settings, read_versioned
 from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.provenance import Trace, TraceList
 from gaitgen_ext.data.statistics import Moments
-from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.data.walk import Columns, Walk
 from gaitgen_ext.motion.features import WIDTH, HipOrder
+from gaitgen_ext.motion.unseen import Unseen, common_lack, whole_parts
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")
 Source = Literal["recorded", "simulated", "generated"]
+UnseenField = Annotated[Unseen, AfterValidator(whole_parts), Field(exclude_if=lambda given: not given)]
+"""`unseen` in a stored file, which leaves it out for a whole body."""
 _COLUMNS = ("walk", "participant", "label", "split")
 _UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f\x85\u2028\u2029]|^[.\s]|\s$')
 _FASTEST_TRAINED, _REDUCED_FPS = 60, 30.0
@@ -50,6 +53,8 @@ class _Details(Settings):
     notes: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     made_from: tuple[NonNegativeInt, ...] = ()
     """Positions in the header's `traces`."""
+    unseen: UnseenField = ()
+    columns: Columns = Field(default={})
 
 
 class _Header(Settings):
@@ -77,6 +82,9 @@ class Record:
     scale: float
     notes: dict[str, Any]
     made_from: tuple[Trace, ...] = field(default=(), repr=False)
+    unseen: Unseen = field(default=(), repr=False)
+    score: float | None = None
+    columns: Columns = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +101,17 @@ class Dataset(Sequence[Walk]):
     records: tuple[Record, ...] = field(repr=False)
     on_disk: tuple[float, Mapping[str, int]] | None = field(default=None, repr=False)
     """After `at_rate`: the rate of the files, and the frames in each."""
+    dropped: Unseen = field(default=(), repr=False)
+    """After `without`: the joints that give way to the placeholder when a walk is read."""
+
+    @property
+    def unseen(self) -> Unseen:
+        """The joints that training and scoring do without, because walks lack them."""
+        return whole_parts(self.dropped + common_lack(record.unseen for record in self.records))
+
+    def without(self, joints: Iterable[str]) -> Self:
+        """The same walks on the joints that all of them have, less these."""
+        return replace(self, dropped=whole_parts((*self.unseen, *joints)))
 
     @property
     def people_may_overlap(self) -> bool:
@@ -135,7 +154,8 @@ class Dataset(Sequence[Walk]):
         name, frames = details["name"], details.pop("frames")
         rate, stored = self.on_disk or (self.fps, {name: frames})
         features = read_features(self.root / "new_joint_vecs" / f"{name}.npy", stored[name])
-        return Walk(features=features, fps=rate, hip_order=self.hip_order, **details).at_rate(self.fps)
+        walk = Walk(features=features, fps=rate, hip_order=self.hip_order, **details)
+        return walk.at_rate(self.fps).without(self.dropped)
 
 
 def read_features(path: Path, frames: int | None = None) -> np.ndarray:
@@ -180,16 +200,14 @@ def load_dataset(path: PathLike | Dataset) -> Dataset:
 def _record(header: _Header, name: str, participant: str, label: str, split: str) -> Record:
     if name not in header.walks or name != safe_name(name):
         raise GaitError(f"{name!r} is not one of the dataset's walks")
-    known = header.labels.names[header.labels.index(label)] if label else None
+    placed = header.labels.place(label) if label else {"label": None}
     details = header.walks[name]
     if max(details.made_from, default=-1) >= len(header.traces):
         raise GaitError(f"dataset.json lacks a trace of {name!r}")
     traces = tuple(header.traces[number] for number in details.made_from)
     if details.synthetic and not traces:
         traces = named_donors(name, details.notes)
-    return Record(
-        name, participant or None, known, split, details.frames, details.synthetic, details.scale, details.notes, traces
-    )
+    return Record(name, participant or None, split=split, **placed, **dict(details) | {"made_from": traces})
 
 
 def named_donors(name: str, notes: Mapping[str, Any]) -> tuple[Trace, ...]:
@@ -211,6 +229,11 @@ def _check_records(records: Iterable[Record]) -> None:
             raise unknown("split", record.split, SPLITS)
         if record.participant and (home := homes.setdefault(record.participant, record.split)) != record.split:
             raise GaitError(f"participant {record.participant!r} is in both {home} and {record.split}")
+
+
+def labelled(walk: Walk, labels: LabelSet) -> Walk:
+    """The walk with its class as `labels` spells it or, on a continuous scale, with its number and its band there."""
+    return replace(walk, **labels.place(walk.label_text)) if walk.label_text else walk
 
 
 def write_dataset(
@@ -236,16 +259,18 @@ def write_dataset(
             if walk.name != safe_name(walk.name) or walk.name.casefold() in rows:
                 raise GaitError(f"the walk name {walk.name!r} is used twice or is not a plain file name")
             limits.check(len(rows) + 1, limits.WALKS, f"walks in {out}")
-            label = "" if walk.label is None else labels.names[labels.index(walk.label)]
-            _write_walk(root, walk, labels.classes.get(label, "a person walks"))
+            walk = labelled(walk, labels)
+            _write_walk(root, walk, labels.classes.get(walk.label or "", "a person walks"))
             moments["train" if walk.split == "train" else "other"].add(walk.features)
-            rows[walk.name.casefold()] = (walk.name, walk.participant or "", label, walk.split)
+            rows[walk.name.casefold()] = (walk.name, walk.participant or "", walk.label_text, walk.split)
             known = {
                 "frames": len(walk.features),
                 "synthetic": walk.synthetic,
                 "scale": walk.scale,
                 "notes": walk.notes,
                 "made_from": traces.add(walk.made_from),
+                "unseen": walk.unseen,
+                "columns": walk.columns,
             }
             details[walk.name] = _Details.parse(known, walk.name).model_dump(exclude_defaults=True)
         if first is None:

@@ -1,5 +1,6 @@
 """One walk, real or generated."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,8 +10,12 @@ import numpy as np
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.data.provenance import Trace, landmarks
 from gaitgen_ext.motion import features as ft
+from gaitgen_ext.motion import gait
 from gaitgen_ext.motion.skeleton import body_scale
 from gaitgen_ext.motion.timing import resample
+from gaitgen_ext.motion.unseen import NEEDS, Unseen, seen_mask, whole_parts, with_placeholder
+
+Columns = dict[str, int | float | str | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +36,53 @@ class Walk:
     """JSON values that are stored with the walk, such as a mix's donors."""
     made_from: tuple[Trace, ...] = field(default=(), repr=False)
     """The people and recordings behind it: its donors, and all that the run that made it was trained on."""
+    unseen: Unseen = field(default=(), repr=False)
+    """The joints that were not recorded, for which `joints` and `features` hold a placeholder."""
+    score: float | None = None
+    """The walk's own number on a continuous scale. `label` is then the band of the scale that it lies in."""
+    columns: Columns = field(default_factory=dict, repr=False)
+    """The label table's other columns, such as age or side."""
 
     @classmethod
     def from_joints(
         cls, name: str, joints: np.ndarray, fps: float, hip_order: ft.HipOrder = "corrected", **details: Any
     ) -> Self:
-        """A walk from a recording (frames, 22, 3) in metres with y up. It is one frame shorter."""
-        features = ft.to_features(joints, hip_order)
-        return cls(name, features, fps, hip_order=hip_order, scale=body_scale(joints), **details)
+        """A walk from a recording (frames, 22, 3) in metres with y up. It is one frame shorter.
+
+        The joints that are named as `unseen` may hold anything, NaN included.
+        """
+        unseen = whole_parts(details.pop("unseen", ()))
+        features = ft.to_features(with_placeholder(joints, unseen), hip_order)
+        return cls(name, features, fps, hip_order=hip_order, scale=body_scale(joints), unseen=unseen, **details)
 
     @cached_property
     def joints(self) -> np.ndarray:
         """(frames, 22, 3), float32: metres, y up, starting at the origin towards +z."""
         return ft.to_joints(self.features)
+
+    @property
+    def seen(self) -> np.ndarray:
+        """For each of the 22 joints, whether it is data and not the placeholder."""
+        return seen_mask(self.unseen)
+
+    @property
+    def label_text(self) -> str:
+        """What a table's label column holds, and what a run is asked for to match this walk: its score or its class."""
+        return (self.label or "") if self.score is None else np.format_float_positional(self.score, trim="-")
+
+    def gait_features(self) -> dict[str, float]:
+        """`gait.gait_features`, with NaN for those that rest on an unseen joint."""
+        undefined = {name: np.nan for name, joint in NEEDS.items() if joint in self.unseen}
+        return gait.gait_features(self.joints, self.fps) | undefined
+
+    def without(self, joints: Iterable[str]) -> Self:
+        """The same walk with the placeholder for these joints too, and for the rest of their parts."""
+        unseen = whole_parts((*self.unseen, *joints))
+        if unseen == self.unseen:
+            return self
+        self.check()
+        features = ft.encode(with_placeholder(ft.to_poses(self.features), unseen), self.hip_order)
+        return replace(self, features=features, unseen=unseen, made_from=self.copy_traces)
 
     def check(self) -> None:
         """Refuse features that are no walk's."""

@@ -1,30 +1,40 @@
 """What a folder written by `export` says about its files, so that they come back as what they were."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pydantic import NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.settings import Settings, read_mapping
-from gaitgen_ext.data.dataset import named_donors
+from gaitgen_ext.data.dataset import UnseenField, named_donors
 from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.provenance import Trace
+from gaitgen_ext.data.walk import Columns, Walk
 from gaitgen_ext.formats.files import open_content, reading
 from gaitgen_ext.formats.recording import Recording
 from gaitgen_ext.formats.table import read_table
 
 TABLE, PROVENANCE, UNCORRECTED = "labels.csv", "made_from.json", "uncorrected"
 COLUMNS = ("walk", "participant", "label", "split", "origin", "scale", "error_mm")
-SUFFIXES = (".bvh", ".npz")
+SUFFIXES = (".bvh", ".npz", ".trc", ".c3d")
 """Of the exported formats that can be read again."""
 
 
-class _Walk(Settings):
+class ExportedWalk(Settings):
     origin: str
     made_from: tuple[NonNegativeInt, ...] = ()
     """Positions in `traces`."""
+    unseen: UnseenField = ()
+    columns: Columns = Field(default={})
+
+    @classmethod
+    def of(cls, walk: Walk, origin: str, made_from: Iterable[int]) -> dict[str, Any]:
+        """A walk's entry, as JSON values."""
+        known = {"origin": origin, "made_from": tuple(made_from), "unseen": walk.unseen, "columns": walk.columns}
+        return cls.parse(known, walk.name).model_dump(exclude_defaults=True)
 
 
 class Provenance(Settings):
@@ -32,7 +42,7 @@ class Provenance(Settings):
 
     labels: LabelSet | None = None
     traces: tuple[Trace, ...] = ()
-    walks: dict[str, _Walk] = {}  # noqa: RUF012 (pydantic copies defaults)
+    walks: dict[str, ExportedWalk] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -59,7 +69,8 @@ class ExportFolder:
             take = replace(take, label=row.label, participant=row.participant, split=row.split)
         if walk := self._stored.walks.get(name):
             traces = tuple(self._stored.traces[number] for number in walk.made_from)
-            take = replace(take, details={**take.details, "made_from": traces})
+            details = {"made_from": traces, "unseen": walk.unseen, "columns": walk.columns}
+            take = replace(take, details=take.details | details)
         return with_origin(take, self.origins[name], name)
 
 

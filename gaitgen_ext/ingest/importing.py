@@ -15,8 +15,9 @@ from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.formats import smpl
 from gaitgen_ext.formats.recording import MAX_POINTS, Recording, SmplMotion
 from gaitgen_ext.motion import cleaning, features, floor, mapping, orientation, timing
-from gaitgen_ext.motion.anatomy import typical
+from gaitgen_ext.motion.anatomy import LIMBS, typical
 from gaitgen_ext.motion.features import HipOrder
+from gaitgen_ext.motion.unseen import PARTS, Unseen, body_axis, describe, whole_parts, with_placeholder
 
 _SHORTEST_SECONDS = 0.5
 _LEAST = f"{limits.MIN_FRAMES} frames and {_SHORTEST_SECONDS} s"
@@ -57,6 +58,7 @@ class Imported:
     """How the recording was read."""
     changes: list[str] = field(default_factory=list)
     """What was done to its motion."""
+    unseen: Unseen = ()
 
 
 class Importer:
@@ -70,7 +72,7 @@ class Importer:
 
     def convert(self, name: str, take: Recording) -> Imported:
         """The walks in a take: one, unless gaps or turns divide it. Raises if there is none."""
-        result = Imported(changes=list(take.remarks))
+        result = Imported(changes=list(take.remarks), unseen=whole_parts(take.details.get("unseen", ())))
         frames = len(take.motion.pose if isinstance(take.motion, SmplMotion) else take.motion)
         limits.check(frames, limits.FRAMES, "frames")
         ready = isinstance(take.motion, np.ndarray) and take.motion.ndim == 2
@@ -78,8 +80,11 @@ class Importer:
             raise GaitError(f"it is too short: {frames} frames, and a walk needs {limits.MIN_FRAMES}")
         with np.errstate(all="ignore"):
             walks = self._from_features(take, result) if ready else self._from_points(take, result)
+        if result.unseen:
+            result.found.append(f"no {describe(result.unseen)}")
+        details = take.details | {"unseen": result.unseen}
         for number, walk in enumerate(walks, start=1):
-            result.walks.append(replace(walk, name=f"{name}_part{number}" if len(walks) > 1 else name, **take.details))
+            result.walks.append(replace(walk, name=f"{name}_part{number}" if len(walks) > 1 else name, **details))
         return result
 
     def check_fps(self) -> None:
@@ -115,7 +120,7 @@ class Importer:
         up = orientation.find_up(joints, self._options.up)
         result.found += [f"units of {units}", f"{up} up"]
         joints = joints @ (orientation.UP_AXES[up].T * orientation.metres(units))
-        joints, stretches, mended = cleaning.repair(joints, fps)
+        joints, stretches, mended = cleaning.repair(_bridged(joints, fps, result), fps)
         stretches = [stretch for stretch in stretches if _long_enough(stretch, fps)]
         if not stretches:
             raise GaitError(f"it is too short or beyond repair: no stretch free of gaps, NaN and leaps has {_LEAST}")
@@ -153,6 +158,10 @@ class Importer:
         if take.points:
             mapping.check_one_person(self._bind, binding, names, points)
         joints, estimated = binding.apply(points)
+        result.unseen = whole_parts(result.unseen + binding.unseen)
+        for part, lost in PARTS.items():
+            if absent := binding.lacks([joint for joint in lost if joint in LIMBS]):
+                result.changes.append(f"no {part}, as it has {absent}")
         result.found.append(f"skeleton {binding.rig}" + (f" (estimated: {', '.join(estimated)})" if estimated else ""))
         return joints, self._rigs[binding.rig]
 
@@ -209,8 +218,19 @@ class Importer:
             if len(short) == len(pieces):
                 raise GaitError(f"it is too short: under {limits.MIN_FRAMES} frames at {target:g} fps")
             result.changes.append(f"dropped frames {_spans(short)}, too short at {target:g} fps")
-        walks = [Walk.from_joints("", piece, target, hip_order) for piece in pieces if len(piece) >= limits.MIN_FRAMES]
+        pieces = [piece for piece in pieces if len(piece) >= limits.MIN_FRAMES]
+        walks = [Walk.from_joints("", piece, target, hip_order, unseen=result.unseen) for piece in pieces]
         return [_grounded(walk, result) for walk in walks]
+
+
+def _bridged(joints: np.ndarray, fps: float, result: Imported) -> np.ndarray:
+    """Toes that had to be carried through most of the recording count as unseen."""
+    joints, carried = cleaning.bridge_ends(joints, fps)
+    for name, share in carried.items():
+        result.changes.append(f"estimated {name} in {share:.0%} of the frames, in which it was lost")
+        if share > 0.5 and name in PARTS["toes"]:
+            result.unseen = whole_parts((*result.unseen, name))
+    return joints
 
 
 def _grounded(walk: Walk, result: Imported) -> Walk:
@@ -233,8 +253,9 @@ def _spans(stretches: list[slice]) -> str:
 
 
 def _on_level_ground(joints: np.ndarray, fps: float, take: Recording, result: Imported) -> np.ndarray:
-    if orientation.is_left_handed(joints):
+    if orientation.is_left_handed(joints, has_toes="left_foot" not in result.unseen):
         joints = joints * (-1, 1, 1)
+        joints = with_placeholder(joints, result.unseen, body_axis(joints))
         result.changes.append("reflected left-handed axes, so that left stays left")
     if not take.upright:
         joints, tilt = floor.level(joints, orientation.leave_treadmill(joints, fps)[0], fps)

@@ -41,7 +41,7 @@ class Layout:
                 take,
                 fps=self.dataset.fps,
                 hip_order=self.dataset.hip_order,
-                label=record.label,
+                label=record.label if record.score is None else repr(record.score),
                 participant=record.participant,
                 split=record.split,
                 details={
@@ -49,6 +49,8 @@ class Layout:
                     "scale": record.scale,
                     "notes": record.notes,
                     "made_from": record.made_from,
+                    "unseen": record.unseen,
+                    "columns": record.columns,
                 },
             )
         originals = {name.removesuffix("_M"), name.removeprefix("M") if name[1:].isdigit() else name} - {name}

@@ -11,8 +11,10 @@ from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.motion.skeleton import JOINT, NAMES, PARENTS, bones, pair
 
 _LIMBS = ("hip", "knee", "ankle", "foot", "shoulder", "elbow", "wrist")
-REQUIRED = tuple(NAMES[joint] for part in _LIMBS for joint in pair(part))
-"""The joints that a recording must have. The trunk and the head can be estimated from them."""
+LIMBS = tuple(NAMES[joint] for part in _LIMBS for joint in pair(part))
+"""The joints of a whole body. The trunk and the head can be estimated from them."""
+REQUIRED = LIMBS[:6]
+"""The joints that a recording must have: hips, knees and ankles."""
 
 _SPINE = {"spine1": 0.23, "spine2": 0.49, "spine3": 0.6}  # shares of the way from pelvis to neck, as in SMPL
 
@@ -41,9 +43,21 @@ def hip_centre(front: np.ndarray, opposite: np.ndarray, knee: np.ndarray, *back:
 def complete(placed: dict[str, np.ndarray], spine: list[np.ndarray]) -> tuple[np.ndarray, list[str]]:
     """All joints (frame, 22, 3) from the tracks (frame, 3) of some, and the names of those that were estimated.
 
-    A trunk joint that a rig puts on top of its neighbour is estimated too, as its bone would have no direction.
+    What the others do not tell is NaN: toes, arms and, without both shoulders, the trunk.
     """
     at = dict(placed)
+    if at.keys() >= {"left_shoulder", "right_shoulder"}:
+        at = _with_trunk(at, spine)
+    elif "pelvis" not in at:
+        hips, ankles = ((at[f"left_{part}"] + at[f"right_{part}"]) / 2 for part in ("hip", "ankle"))
+        at["pelvis"] = hips + 0.1 * typical(hips - ankles)
+    estimated = [name for name in at if at[name] is not placed.get(name) and not (spine and name in _SPINE)]
+    absent = np.full_like(at["pelvis"], np.nan)
+    return np.stack([at.get(name, absent) for name in NAMES], axis=1), sorted(estimated, key=NAMES.index)
+
+
+def _with_trunk(at: dict[str, np.ndarray], spine: list[np.ndarray]) -> dict[str, np.ndarray]:
+    """A trunk joint that a rig puts on top of its neighbour is estimated too, as its bone would have no direction."""
     hips, shoulders = ((at[f"left_{part}"] + at[f"right_{part}"]) / 2 for part in ("hip", "shoulder"))
     close = 0.02 * typical(norm(shoulders - hips))
 
@@ -65,8 +79,7 @@ def complete(placed: dict[str, np.ndarray], spine: list[np.ndarray]) -> tuple[np
     if collars[0] is None or collars[1] is None or not apart(collars[0], collars[1]):
         for side in ("left", "right"):
             at[f"{side}_collar"] = 0.4 * at[f"{side}_shoulder"] + 0.22 * at["neck"] + 0.38 * at["spine3"]
-    estimated = [name for name in NAMES if at[name] is not placed.get(name) and not (spine and name in _SPINE)]
-    return np.stack([at[name] for name in NAMES], axis=1), estimated
+    return at
 
 
 def _along(chain: list[np.ndarray]) -> list[np.ndarray]:

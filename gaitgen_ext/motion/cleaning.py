@@ -8,7 +8,7 @@ from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import median_filter
 
 from gaitgen_ext.motion.anatomy import norm, typical
-from gaitgen_ext.motion.skeleton import bones, pair
+from gaitgen_ext.motion.skeleton import JOINT, NAMES, PARENTS, bones, pair
 
 GAP_SECONDS = 0.2
 """A longer gap splits the walk."""
@@ -31,6 +31,37 @@ def runs(mask: np.ndarray) -> list[slice]:
     """The stretches in which `mask` is true."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def bridge_ends(joints: np.ndarray, fps: float) -> tuple[np.ndarray, dict[str, float]]:
+    """Carry the head and the toes through gaps that `repair` would cut, by holding them to the trunk or the shank.
+
+    Returns the joints and, for each that needed it, the share of frames in which it was carried.
+    """
+    joints, carried = joints.copy(), {}
+    for joint, across in zip((JOINT["head"], *pair("foot")), ("shoulder", "hip", "hip"), strict=True):
+        base, (left, right) = joints[:, PARENTS[joint]], pair(across)
+        lost = np.isnan(joints[:, joint, 0]) & ~np.isnan(base[:, 0])
+        for gap in runs(lost):
+            lost[gap] = gap.stop - gap.start > GAP_SECONDS * fps + 1e-6 or not gap.start or gap.stop == len(lost)
+        if not lost.any():
+            continue
+        along = base - joints[:, PARENTS[PARENTS[joint]]]
+        ahead = np.cross(joints[:, left] - joints[:, right], along)
+        axes = np.stack([along, ahead, np.cross(along, ahead)], axis=1)
+        axes /= norm(axes)[..., None]
+        local = np.einsum("fij,fj->fi", axes, joints[:, joint] - base)
+        if len(known := np.flatnonzero(~np.isnan(local[:, 0]))):
+            usual = typical(local)
+            # The offset eases from the gap's edge to its usual value, so that a pointed foot does not stay pointed.
+            frames = np.flatnonzero(lost)
+            after = np.searchsorted(known, frames)
+            apart = np.abs(frames - known[np.clip([after - 1, after], 0, len(known) - 1)]).min(axis=0)
+            edge = np.stack([np.interp(frames, known, axis) for axis in local[known].T], axis=1)
+            offset = usual + (edge - usual) * np.exp(-2 * apart / (GAP_SECONDS * fps))[:, None]
+            joints[lost, joint] = base[lost] + np.einsum("fij,fi->fj", axes[lost], offset)
+            carried[NAMES[joint]] = float(lost.mean())
+    return joints, carried
 
 
 def repair(joints: np.ndarray, fps: float) -> tuple[np.ndarray, list[slice], np.ndarray]:

@@ -16,13 +16,14 @@ from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.core.settings import Settings, find_yaml, read_mapping, shipped
 from gaitgen_ext.motion import anatomy
 from gaitgen_ext.motion.skeleton import NAMES
+from gaitgen_ext.motion.unseen import Unseen, body_axis, whole_parts, with_placeholder
 
 Formula = Callable[[np.ndarray], np.ndarray]
 """From points (point, frame, 3) to one place (frame, 3)."""
 
 _PARTS = {name: name.split("_")[-1] for name in NAMES}
 _LEGS = ("left_knee", "right_knee", "left_ankle", "right_ankle")
-_MOST_MARKER_SETS = 4
+_MOST_MARKER_SETS, _MOST_NAMED = 4, 3
 _OTHER = {"left": "right", "right": "left"}
 
 
@@ -106,31 +107,49 @@ class Binding:
     spine: list[Formula]
     columns: dict[str, list[int]]
     """The points that each joint is made from."""
+    wanted: dict[str, list[str]]
+    """For each joint that the rig has but could not place: what the place that is nearest to complete lacks."""
 
     @property
     def missing(self) -> list[str]:
         return [joint for joint in anatomy.REQUIRED if joint not in self.formulas]
 
+    @property
+    def unseen(self) -> Unseen:
+        return whole_parts(joint for joint in anatomy.LIMBS if joint not in (*self.formulas, *anatomy.REQUIRED))
+
+    def lacks(self, joints: Sequence[str]) -> str:
+        """The points that would place these joints, in words. Empty if they are too many to be a few lost markers."""
+        points = list(dict.fromkeys(point for joint in joints for point in self.wanted.get(joint, ())))
+        return f"no point {' and no '.join(points)}" if 0 < len(points) <= _MOST_NAMED else ""
+
     def apply(self, points: np.ndarray) -> tuple[np.ndarray, list[str]]:
-        """Our joints (frame, 22, 3) of points (frame, point, 3), and the names of those that had to be estimated."""
+        """Our joints (frame, 22, 3) of points (frame, point, 3), and the names of those that had to be estimated.
+
+        The `unseen` joints hold the placeholder.
+        """
         tracks = np.ascontiguousarray(points.swapaxes(0, 1))
         placed = {joint: formula(tracks) for joint, formula in self.formulas.items()}
-        return anatomy.complete(placed, [formula(tracks) for formula in self.spine])
+        joints, estimated = anatomy.complete(placed, [formula(tracks) for formula in self.spine])
+        return (with_placeholder(joints, self.unseen, body_axis(joints)) if self.unseen else joints), estimated
 
 
 def bind(rigs: dict[str, Rig], names: Sequence[str], legs_only: bool = False) -> Binding:
     """The rig that places most joints from these points. A point with an empty name is not used.
 
-    They must give one person's whole body. With `legs_only`, nothing is refused and only knees and ankles count.
+    They must give one person's legs. With `legs_only`, nothing is refused and only knees and ankles count.
     """
     bindings = [_Binder(names, prefix).bind(title, rig) for prefix in _prefixes(names) for title, rig in rigs.items()]
     if legs_only:
         return max(bindings, key=lambda binding: len(binding.formulas.keys() & set(_LEGS)))
-    best = max(bindings, key=lambda binding: (-len(binding.missing), len(binding.formulas)))
+    best = max(bindings, key=lambda binding: (-len(binding.missing), -len(binding.unseen), len(binding.formulas)))
     if best.missing:
+        best = max(bindings, key=lambda binding: len(binding.formulas))
+        joints, points = ", ".join(best.missing), best.lacks(best.missing)
+        cause = f"it has {points}, without which nothing gives {joints}" if points else f"nothing in it gives {joints}"
         raise GaitError(
-            f"nothing in it gives {', '.join(best.missing)} (nearest skeleton: {best.rig}). If the points exist under "
-            f"other names, map them in a YAML file for --skeleton. It has: {', '.join(filter(None, names))[:200]}"
+            f"{cause} (nearest skeleton: {best.rig}). If the points exist under other names, map them in a YAML file "
+            f"for --skeleton. It has: {', '.join(filter(None, names))[:200]}"
         )
     people = sorted({binding.prefix for binding in bindings if not binding.missing})
     if not all(_plain(prefix).startswith(_plain(people[0])) for prefix in people):
@@ -170,6 +189,12 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def _spelt(name: str, side: str) -> str:
+    """A rig's name for a point as a file would have it, with its other spellings in brackets."""
+    first, *others = name.replace("(side)", side[0].upper()).replace("(other)", _OTHER[side][0].upper()).split("|")
+    return f"{first} (or {', '.join(others[:4])})" if others else first
+
+
 def _prefixes(names: Sequence[str]) -> list[str]:
     """What may stand before the names proper, such as "mixamorig:" or a subject's id."""
     starts = Counter(name[: end.end()] for name in names for end in re.finditer(r"[\W_]", name[:100]))
@@ -184,19 +209,23 @@ class _Binder:
         self._taken: set[int] = set()
         self._last: list[Any] = []
         """The columns of the place that was looked up last."""
+        self._absent: list[tuple[float, list[str]]] = []
+        """For each place that was looked up for the joint at hand: the share and the names of its missing points."""
         self._columns: dict[str, int] = {}
         for column, name in enumerate(names):
             if name and name.startswith(prefix):
                 self._columns.setdefault(_plain(name.removeprefix(prefix)), column)
 
     def bind(self, title: str, rig: Rig) -> Binding:
-        formulas, columns = {}, {}
-        for joint in dict.fromkeys([*anatomy.REQUIRED, *NAMES]):
-            side = "right" if joint.startswith("right") else "left"
+        formulas, columns, wanted = {}, {}, {}
+        for joint in dict.fromkeys([*anatomy.LIMBS, *NAMES]):
+            side, self._absent = "right" if joint.startswith("right") else "left", []
             if formula := next(filter(None, (self._formula(place, side) for place in rig.places(joint))), None):
                 formulas[joint], columns[joint] = formula, self._last
+            elif self._absent:
+                wanted[joint] = min(self._absent)[1]
         spine = [formula for place in rig.spine if (formula := self._formula(place, "left"))]
-        return Binding(title, self._prefix, formulas, spine, columns)
+        return Binding(title, self._prefix, formulas, spine, columns, wanted)
 
     def _find(self, side: str, *names: str) -> list[Any]:
         """The column of each name, or None. A side may be spelt out or be one letter."""
@@ -209,6 +238,8 @@ class _Binder:
             )
             found.append(next((self._columns[key] for key in spellings if key in self._columns), None))
         self._last = found
+        absent = (_spelt(name, side) for name, column in zip(names, found, strict=True) if column is None)
+        self._absent.append((found.count(None) / len(found), list(dict.fromkeys(absent))))
         return found
 
     def _formula(self, place: Place, side: str) -> Formula | None:

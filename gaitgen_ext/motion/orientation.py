@@ -61,13 +61,16 @@ def facing(joints: np.ndarray) -> np.ndarray:
     return forward / np.maximum(norm(forward), 1e-9)[:, None]
 
 
-def is_left_handed(joints: np.ndarray) -> bool:
-    """Whether two of toes, knees and travel point backwards, as all do in left-handed axes such as Unity's."""
+def is_left_handed(joints: np.ndarray, has_toes: bool = True) -> bool:
+    """Whether two of toes, knees and travel point backwards, as all do in left-handed axes such as Unity's.
+
+    Without toes the knees decide, since people can walk backwards but their knees cannot bend so.
+    """
     forward, ankles = facing(joints), _middle(joints, "ankle")
     toes = _middle(joints, "foot") - ankles
     knees = _middle(joints, "knee") - (_middle(joints, "hip") + ankles) / 2
     travel = np.vdot(np.diff(joints[:, 0], axis=0), forward[1:])
-    return sum((np.vdot(toes, forward) < 0, np.vdot(knees, forward) < 0, travel < -0.5)) >= 2
+    return sum((np.vdot(toes if has_toes else knees, forward) < 0, np.vdot(knees, forward) < 0, travel < -0.5)) >= 2
 
 
 def leave_treadmill(joints: np.ndarray, fps: float) -> tuple[np.ndarray, float]:

@@ -9,7 +9,7 @@ from gaitgen_ext.formats import bvh_reader, kinect, trc
 from gaitgen_ext.formats.recording import Recording
 from gaitgen_ext.formats.smpl import OFFSETS, forward_kinematics
 from gaitgen_ext.ingest.importing import Importer, Options
-from gaitgen_ext.motion.anatomy import REQUIRED
+from gaitgen_ext.motion.anatomy import LIMBS
 from gaitgen_ext.motion.mapping import bind, shipped_rigs
 from gaitgen_ext.motion.skeleton import JOINT, NAMES, PARENTS
 
@@ -61,7 +61,7 @@ def names_of(naming):
 
 def limb_error(walk, joints):
     """The mean distance of the limb joints from the truth, relative to the middle of the hips."""
-    limbs = [JOINT[name] for name in REQUIRED if name.endswith(("knee", "ankle", "foot", "elbow", "wrist"))]
+    limbs = [JOINT[name] for name in LIMBS if name.endswith(("knee", "ankle", "foot", "elbow", "wrist"))]
     ours, true = walk.joints, Walk.from_joints("", joints, walk.fps).joints
     apart = (ours[:, limbs] - ours[:, 1:3].mean(axis=1, keepdims=True)) - (
         true[:, limbs] - true[:, 1:3].mean(axis=1, keepdims=True)
@@ -265,9 +265,9 @@ def test_betas_shape_only_the_model_that_they_belong_to(imported, source, tmp_pa
 
 
 def test_a_small_yaml_maps_any_other_skeleton(imported, straight, tmp_path):
-    joints = {name: number for number, name in enumerate(REQUIRED)}
+    joints = {name: number for number, name in enumerate(LIMBS)}
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump({"fps": 30, "joints": joints}))
-    limbs = straight[:, [JOINT[name] for name in REQUIRED]]
+    limbs = straight[:, [JOINT[name] for name in LIMBS]]
     (walk,) = imported(limbs, skeleton=tmp_path / "mine.yaml")
     assert limb_error(walk, straight) < 0.04
     for changes, message in [
