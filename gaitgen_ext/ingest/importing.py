@@ -14,7 +14,7 @@ from gaitgen_ext.core.settings import Settings
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.formats import smpl
 from gaitgen_ext.formats.recording import MAX_POINTS, Recording, SmplMotion
-from gaitgen_ext.motion import cleaning, features, floor, mapping, orientation, timing
+from gaitgen_ext.motion import cleaning, events, features, floor, mapping, orientation, timing
 from gaitgen_ext.motion.anatomy import LIMBS, typical
 from gaitgen_ext.motion.features import HipOrder
 from gaitgen_ext.motion.unseen import PARTS, Unseen, body_axis, describe, whole_parts, with_placeholder
@@ -82,7 +82,7 @@ class Importer:
             walks = self._from_features(take, result) if ready else self._from_points(take, result)
         if result.unseen:
             result.found.append(f"no {describe(result.unseen)}")
-        details = take.details | {"unseen": result.unseen}
+        details = {name: value for name, value in take.details.items() if name != "notes"} | {"unseen": result.unseen}
         for number, walk in enumerate(walks, start=1):
             result.walks.append(replace(walk, name=f"{name}_part{number}" if len(walks) > 1 else name, **details))
         return result
@@ -110,8 +110,8 @@ class Importer:
         stated = features.to_poses(values)
         poses = _flattened(stated, fps, take, result)
         if poses is stated and (self._options.resample or fps) == fps and not self._options.cut_turns:
-            return [Walk("", values, fps, hip_order=hip_order)]
-        return self._encode(poses, [slice(0, len(poses))], fps, hip_order, result)
+            return [Walk("", values, fps, hip_order=hip_order, notes=_notes(take, slice(0, len(poses)), fps))]
+        return self._encode(take, poses, [slice(0, len(poses))], fps, hip_order, result)
 
     def _from_points(self, take: Recording, result: Imported) -> list[Walk]:
         joints, rig = self._joints(take, result)
@@ -137,7 +137,7 @@ class Importer:
             result.changes.append(f"kept frames {_spans(stretches)} of {len(joints)}, without a T-pose")
         for stretch in stretches:
             joints[stretch] = _on_level_ground(joints[stretch], fps, take, result)
-        return self._encode(joints, stretches, fps, self._options.hip_order or "corrected", result)
+        return self._encode(take, joints, stretches, fps, self._options.hip_order or "corrected", result)
 
     def _joints(self, take: Recording, result: Imported) -> tuple[np.ndarray, mapping.Rig | None]:
         if isinstance(motion := take.motion, SmplMotion):
@@ -198,7 +198,13 @@ class Importer:
         return float(fps)
 
     def _encode(
-        self, joints: np.ndarray, stretches: list[slice], fps: float, hip_order: HipOrder, result: Imported
+        self,
+        take: Recording,
+        joints: np.ndarray,
+        stretches: list[slice],
+        fps: float,
+        hip_order: HipOrder,
+        result: Imported,
     ) -> list[Walk]:
         if self._options.cut_turns:
             whole = stretches
@@ -218,17 +224,31 @@ class Importer:
             if len(short) == len(pieces):
                 raise GaitError(f"it is too short: under {limits.MIN_FRAMES} frames at {target:g} fps")
             result.changes.append(f"dropped frames {_spans(short)}, too short at {target:g} fps")
-        pieces = [piece for piece in pieces if len(piece) >= limits.MIN_FRAMES]
-        walks = [Walk.from_joints("", piece, target, hip_order, unseen=result.unseen) for piece in pieces]
+        walks = [
+            Walk.from_joints("", piece, target, hip_order, unseen=result.unseen, notes=_notes(take, stretch, fps))
+            for stretch, piece in zip(stretches, pieces, strict=True)
+            if stretch not in short
+        ]
         return [_grounded(walk, result) for walk in walks]
+
+
+def _notes(take: Recording, stretch: slice, fps: float) -> dict[str, Any]:
+    """The notes of some frames of a take. Its gait events are timed by the rate that it states, which may be wrong."""
+    stated = take.fps or fps
+    notes = events.cropped(take.details.get("notes", {}), stretch.start / stated, stretch.stop / stated)
+    if events.NOTE in notes:
+        notes[events.NOTE] = {
+            kind: [round(time * stated / fps, 4) for time in times] for kind, times in notes[events.NOTE].items()
+        }
+    return notes
 
 
 def _bridged(joints: np.ndarray, fps: float, result: Imported) -> np.ndarray:
     """Toes that had to be carried through most of the recording count as unseen."""
     joints, carried = cleaning.bridge_ends(joints, fps)
-    for name, share in carried.items():
-        result.changes.append(f"estimated {name} in {share:.0%} of the frames, in which it was lost")
-        if share > 0.5 and name in PARTS["toes"]:
+    for name, frames in carried.items():
+        result.changes.append(f"estimated a lost {name} in {frames} of {len(joints)} frames")
+        if frames > len(joints) / 2 and name in PARTS["toes"]:
             result.unseen = whole_parts((*result.unseen, name))
     return joints
 

@@ -33,10 +33,10 @@ def runs(mask: np.ndarray) -> list[slice]:
     return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def bridge_ends(joints: np.ndarray, fps: float) -> tuple[np.ndarray, dict[str, float]]:
+def bridge_ends(joints: np.ndarray, fps: float) -> tuple[np.ndarray, dict[str, int]]:
     """Carry the head and the toes through gaps that `repair` would cut, by holding them to the trunk or the shank.
 
-    Returns the joints and, for each that needed it, the share of frames in which it was carried.
+    Returns the joints and, for each that needed it, the number of frames in which it was carried.
     """
     joints, carried = joints.copy(), {}
     for joint, across in zip((JOINT["head"], *pair("foot")), ("shoulder", "hip", "hip"), strict=True):
@@ -60,7 +60,7 @@ def bridge_ends(joints: np.ndarray, fps: float) -> tuple[np.ndarray, dict[str, f
             edge = np.stack([np.interp(frames, known, axis) for axis in local[known].T], axis=1)
             offset = usual + (edge - usual) * np.exp(-2 * apart / (GAP_SECONDS * fps))[:, None]
             joints[lost, joint] = base[lost] + np.einsum("fij,fi->fj", axes[lost], offset)
-            carried[NAMES[joint]] = float(lost.mean())
+            carried[NAMES[joint]] = len(frames)
     return joints, carried
 
 

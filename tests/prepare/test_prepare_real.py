@@ -1,6 +1,5 @@
 """Real recordings import correctly, or are refused for the right reason."""
 
-import csv
 import json
 import shutil
 from dataclasses import replace
@@ -54,16 +53,14 @@ def test_raw_kinect_files_lose_only_their_junk(real_data, tmp_path, speed):
         assert 0.4 < speed(walk) < 1.2
 
 
-def test_the_parkinson_walks_keep_their_speed_and_the_legs_alone_are_refused(real_data, tmp_path, speed):
+def test_the_parkinson_walks_keep_their_speed_and_merge_with_legs_alone(real_data, tmp_path, speed):
     pytest.importorskip("ezc3d")
     data = prepare(real_data / "c3d", tmp_path / "data")
-    assert [speed(walk) for walk in data] == pytest.approx([0.42, 0.34], rel=0.03)
+    assert [speed(walk) for walk in data[:2]] == pytest.approx([0.42, 0.34], rel=0.03)
     assert data.fps == 150
     assert all(map(walks_forwards, data))
-    with (data.root / "prepare.csv").open() as file:
-        (refused,) = (row for row in csv.DictReader(file) if row["status"] == "left out")
-    assert refused["file"].startswith("fukuchi")
-    assert "left_shoulder, right_shoulder, left_elbow, right_elbow, left_wrist, right_wrist" in refused["reason"]
+    assert data[2].name.startswith("fukuchi")
+    assert {"neck", "left_wrist"} <= set(data[2].unseen) and "left_foot" not in data[2].unseen
 
 
 def test_the_bvh_folder_trains_three_styles_with_no_code(real_data, tmp_path, cli, speed):

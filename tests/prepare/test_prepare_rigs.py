@@ -174,9 +174,9 @@ def test_plug_in_gait_markers_give_the_joints_beneath_them(imported, source, str
     file["data"]["points"] = 1000 * np.array(list(markers.values()))[..., [2, 0, 1]].transpose(2, 0, 1)
     file.write(str(source / "trial.c3d"))
     (walk,) = imported()
-    assert (walk.fps, len(walk.joints)) == (100, 194)
-    assert limb_error(walk, joints[5:]) < 0.05
-    assert speed(walk) == pytest.approx(speed(Walk.from_joints("", joints[5:], 100)), rel=0.02)
+    assert (walk.fps, len(walk.joints)) == (100, 199)
+    assert limb_error(walk, joints) < 0.05
+    assert speed(walk) == pytest.approx(speed(Walk.from_joints("", joints, 100)), rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -274,8 +274,8 @@ def test_a_small_yaml_maps_any_other_skeleton(imported, straight, tmp_path):
         ({"knees": 2}, "unknown joint 'knees'"),
         ({"neck": {8: 0.5, 9: 0.6}}, "add up to 1.1"),
         ({"neck": None}, "give a point's name"),
-        ({"left_foot": []}, "does not place left_foot"),
-        ({"left_foot": 99}, "nothing in it gives left_foot"),
+        ({"left_knee": []}, "does not place left_knee"),
+        ({"left_knee": 99}, "no point 99, without which nothing gives left_knee"),
     ]:
         (tmp_path / "mine.yaml").write_text(yaml.safe_dump({"joints": joints | changes}))
         with pytest.raises(GaitError, match=message):
