@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import charset_normalizer
 import numpy as np
 
 from gaitgen_ext.core import limits
@@ -37,6 +38,13 @@ def check_size(path: Path) -> None:
     if not path.is_file():
         raise GaitError("there is no such file")
     limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes")
+
+
+def read_text(path: Path) -> str:
+    """A text file in whichever encoding it was saved. Lines keep their own endings."""
+    if (match := charset_normalizer.from_path(path).best()) is None:
+        raise GaitError("it is not text")
+    return str(match)
 
 
 def read_array(file: IO[bytes]) -> np.ndarray:
