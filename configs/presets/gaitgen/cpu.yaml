@@ -12,6 +12,7 @@ tokenizer:
   adversary_weight: 0.1
   motion_rate: 1
   head_rate: 1
+sampler: {guidance: 2, residual_guidance: 2, order_noise: 2}
 stages:
   pretrain: {steps: 1800, share: 0.4, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, clip: 1, weight_decay: 0.01}
   tokenizer: {steps: 9000}
