@@ -95,7 +95,8 @@ def request(stored: dict[str, Content]) -> dict[str, Content]:
             new[part]["stages"] = {name: today["stages"].get(name) for name in _section(piece, "stages")}
         if piece.get(_CHECKSUM) and "pathology" in _section(whole, "tokenizer"):
             new[part][_CHECKSUM] = UNKNOWN  # it covered layers that are no longer stored
-    return new
+    newer = today.keys() - whole.keys() - {"tokenizer", "mask", "residual", "stages"}
+    return new | {"": {key: today[key] for key in newer} | new.get("", {})}
 
 
 def _retired_layers(names: Mapping[str, Any], prefix: str) -> tuple[str, ...]:
