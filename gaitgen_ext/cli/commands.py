@@ -36,7 +36,7 @@ COMMANDS = {
     "prepare": Command("Turn recordings into a dataset.", "prepare").takes(
         Flag("SOURCE", "a recording or a folder: arrays, BVH, C3D, TRC, Kinect, SMPL"),
         *(out("DATA"), *flags.LABELLING, *flags.READING, SEED),
-        Flag("--label-set NAME", "updrs, gist or a YAML file (default: from the labels)"),
+        Flag("--label-set NAME", "updrs, gist, continuous or a YAML file (default: from the labels)"),
         Flag("--folds FILE", "take the splits from a CARE-PD folds file"),
         Flag("--fold N", "which of its folds (default: the first)", int),
         Flag("--resample FPS", "convert to this rate", positive_float),
@@ -50,7 +50,7 @@ COMMANDS = {
     ),
     "models": Command("List the installed models, conditioners and file readers.", handlers.models),
     "generate": Command("Generate new walks of a label.", handlers.generate, "Run.generate").takes(
-        Flag("--label LABEL", "a class or a severity; repeat it for several", required=True, action="append"),
+        Flag("--label LABEL", "a class, a severity or a score; repeat it for several", required=True, action="append"),
         Flag("--count N", "walks per label", positive_int),
         Flag("--seconds T", "length", positive_float),
         Flag("--speed M_PER_S", "walk at this speed", positive_float),

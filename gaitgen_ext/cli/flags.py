@@ -34,8 +34,9 @@ PRESET = Flag("--preset NAME", "paper, gpu, cpu, tiny or a YAML file (default: b
 RECIPE = PRESET, Flag("--conditioner NAME", "clip, table or text (default: the preset's)"), BUDGET, SET, DEVICE
 GRID = *SCORING, *RECIPE, *SAMPLING, SHARD
 LABELLING = (
-    Flag("--labels TABLE", "a table with the columns walk and label, and optionally participant and split"),
-    Flag("--labels-from PATTERN", "folder, or a pattern such as '{participant}_{label}_*'"),
+    Flag("--labels TABLE", "CSV or .xlsx with a row a walk or, with --labels-from, a row a participant or visit"),
+    Flag("--labels-from PATTERN", "folder, or a pattern: '{participant}_{label}_*', or '{participant}_*' for a table"),
+    Flag("--label-column NAME", "the table's column that holds the label"),
 )
 READING = (
     Flag("--skeleton NAME", "smpl, kinect_v2, humanoid, plug_in_gait, landmarks, opencap or a YAML file"),

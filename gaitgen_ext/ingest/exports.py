@@ -56,7 +56,7 @@ class ExportFolder:
 
     def __init__(self, folder: Path) -> None:
         table, stored = folder / TABLE, folder / PROVENANCE
-        rows = read_table(table)[0] if _is_exported(table) else []
+        rows = read_table(table).rows if _is_exported(table) else []
         self._rows = {row.walk: row for row in rows}
         self._stored = Provenance.parse(read_mapping(stored) if stored.is_file() else {}, stored)
         self.labels = self._stored.labels

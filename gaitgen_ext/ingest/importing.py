@@ -59,6 +59,8 @@ class Imported:
     changes: list[str] = field(default_factory=list)
     """What was done to its motion."""
     unseen: Unseen = ()
+    lost: dict[str, str] = field(default_factory=dict)
+    """The parts that are unseen for want of a few points, and those points in words."""
 
 
 class Importer:
@@ -161,6 +163,7 @@ class Importer:
         result.unseen = whole_parts(result.unseen + binding.unseen)
         for part, lost in PARTS.items():
             if absent := binding.lacks([joint for joint in lost if joint in LIMBS]):
+                result.lost[part] = absent
                 result.changes.append(f"no {part}, as it has {absent}")
         result.found.append(f"skeleton {binding.rig}" + (f" (estimated: {', '.join(estimated)})" if estimated else ""))
         return joints, self._rigs[binding.rig]

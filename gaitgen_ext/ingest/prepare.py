@@ -25,11 +25,12 @@ from gaitgen_ext.formats.files import cause
 from gaitgen_ext.formats.recording import Recording, Refusal
 from gaitgen_ext.formats.table import Row
 from gaitgen_ext.ingest import roster
-from gaitgen_ext.ingest.annotations import LabelTable, Pattern
+from gaitgen_ext.ingest.annotations import JoinedTable, LabelTable, Pattern
 from gaitgen_ext.ingest.exports import with_origin
 from gaitgen_ext.ingest.importing import Importer, Options
 from gaitgen_ext.ingest.sources import Found, Source
 from gaitgen_ext.ingest.summary import Summary, log_counts
+from gaitgen_ext.motion.unseen import Unseen, common_lack, describe, parts_of
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ def prepare(
     labels: PathLike | None = None,
     *,
     labels_from: str | None = None,
+    label_column: str | None = None,
     label_set: PathLike | LabelSet | None = None,
     folds: PathLike | None = None,
     fold: int | None = None,
@@ -52,15 +54,18 @@ def prepare(
     resample and cut_turns.
     """
     out = check_free(out)
-    if labels and labels_from:
-        raise GaitError("give --labels or --labels-from, not both")
+    if label_column and not labels:
+        raise GaitError("--label-column needs --labels, the table that has it")
     if fold is not None and not folds:
         raise GaitError("--fold needs --folds, the file that holds it")
     importer = Importer(Options.parse(options, "prepare"))
     files = Source(Path(source))
     classes = label_set if label_set is None or isinstance(label_set, LabelSet) else LabelSet.load(label_set)
-    table = LabelTable(Path(labels), files.suffixes) if labels else None
-    if table:
+    table: LabelTable | JoinedTable | None = None
+    if labels and labels_from:
+        table = JoinedTable(Path(labels), labels_from, label_column)
+    elif labels:
+        table = LabelTable(Path(labels), files.suffixes, label_column)
         roster.check_rows(table.rows, classes, table.path)
     homes = _fold_splits(Path(folds), fold) if folds else None
     # Splits depend on which walks turn out usable, so features wait in a nameless file beside the output.
@@ -70,13 +75,14 @@ def prepare(
             for found in files.read(file):
                 intake.add(found)
         for found in files.others:
-            if table and table.still_wants(found.file.as_posix()):
+            if isinstance(table, LabelTable) and table.still_wants(found.file.as_posix()):
                 intake.add(found)
             else:
                 intake.summary.others.append(found.shown)
         if files.copies:
             log.info("Not read, because their walks are read from elsewhere: %s", ", ".join(files.copies))
         intake.drop_unscored()
+        intake.settle_joints()
         intake.summary.log_files()
         if table:
             table.check_all_found(files.path)
@@ -87,10 +93,15 @@ def prepare(
         wanted = classes.names if classes else named
         if not classes and (classes := roster.inherit_labels(entries, named)) and not parents:
             classes = classes.subset(named)
-        classes = classes or roster.infer_labels(named)
-        roster.settle_splits(entries, intake.walks_of, seed)
+        classes = classes or roster.infer_labels(intake.rows)
+        if classes.continuous:
+            roster.check_rows(intake.rows, classes, files.path)
+        roster.settle_splits(entries, intake.walks_of, classes, seed)
         refuse_overlap(_Walks(intake, ("train",)), _Walks(intake, ("val", "test")), files.path)
-        roster.check_classes(entries, wanted)
+        if classes.continuous:
+            classes = roster.settle_bands(entries, classes)
+        else:
+            roster.check_classes(entries, wanted)
         kinds: set[dataset.Source] = {parent.source for parent in parents}
         kind = kinds.pop() if len(kinds) == 1 and sum(map(len, parents)) >= len(entries) else "recorded"
         kind = "generated" if not parents and all(entry.synthetic for entry in entries) else kind
@@ -119,7 +130,7 @@ class _Intake:
     def __init__(
         self,
         importer: Importer,
-        annotations: LabelTable | Pattern | None,
+        annotations: LabelTable | JoinedTable | Pattern | None,
         homes: Callable[[str], str | None] | None,
         spool: IO[bytes],
     ) -> None:
@@ -130,6 +141,9 @@ class _Intake:
         self.kept: list[tuple[roster.Entry, int, list[Walk]]] = []
         self.simulated = False
         self._rates: dict[float, str] = {}
+        self._lost: dict[str, dict[str, str]] = {}
+        """`Imported.lost` by recording."""
+        self._unseen: Unseen = ()
 
     def add(self, found: Found) -> None:
         listed = None
@@ -144,7 +158,7 @@ class _Intake:
                 self.rows.append(row)
             if isinstance(take, Refusal):
                 raise GaitError(take.reason)
-            self._check_wanted(row, listed)
+            self._check_wanted(found, row, listed)
             imported = self._importer.convert(found.name, with_origin(take, row.origin or "", found.file.stem))
         except (ValueError, ArithmeticError, MemoryError) as error:
             self.summary.left_out[cause(error)].append(found.shown)
@@ -160,16 +174,20 @@ class _Intake:
         entry = roster.Entry(row.label, row.participant, row.split, imported.walks[0].synthetic, known)
         self.simulated |= found.simulated or "simulated" in (row.origin or "")
         copied = _resampled_from(take, imported.walks[0])
-        stubs = [replace(walk, features=np.empty(0), made_from=walk.made_from + copied) for walk in imported.walks]
+        stubs = [
+            replace(walk, features=np.empty(0), made_from=walk.made_from + copied, columns=walk.columns | row.columns)
+            for walk in imported.walks
+        ]
+        self._lost[found.shown] = imported.lost
         self.kept.append((entry, start, stubs))
         names = " ".join(walk.name for walk in imported.walks)
         self.summary.used.append((found.shown, names, ", ".join(imported.found), "; ".join(imported.changes)))
 
-    def _check_wanted(self, row: Row, listed: Row | None) -> None:
-        if isinstance(self._annotations, Pattern) and not listed:
-            raise GaitError(f"its path does not fit {self._annotations.text!r}")
-        if self._annotations and not (listed and listed.label):
-            raise GaitError("it has no label in the table" if listed else "it is not in the label table")
+    def _check_wanted(self, found: Found, row: Row, listed: Row | None) -> None:
+        if self._annotations and not listed:
+            raise GaitError(self._annotations.why_not(next(iter(found.paths))))
+        if listed and not listed.label:
+            raise GaitError("it has no label in the table")
         if self._homes is not None and not row.split:
             raise GaitError("its participant is not in the fold")
 
@@ -177,10 +195,31 @@ class _Intake:
         """Where files carry their own labels, those without one cannot join the others."""
         labelled = [entry.label is not None for entry, _, _ in self.kept]
         if any(labelled) and not all(labelled):
-            used = list(zip(labelled, self.summary.used, self.kept, strict=True))
-            self.summary.left_out["it has no label, while others have"] += [line[0] for has, line, _ in used if not has]
-            self.summary.used = [line for has, line, _ in used if has]
-            self.kept = [kept for has, _, kept in used if has]
+            self._leave_out(["" if has else "it has no label, while others have" for has in labelled])
+
+    def settle_joints(self) -> None:
+        """Bring all walks to the joints that they share. A marker that fell off costs its recording, not everybody."""
+        for part in ("trunk", "arms"):
+            lacking = [part in parts_of(walks[0].unseen) for _, _, walks in self.kept]
+            if 2 * sum(lacking) < len(lacking):
+                lost = (self._lost[shown].get(part) for shown, *_ in self.summary.used)
+                self._leave_out([points and f"it has {points}, so it lacks the others' {part}" for points in lost])
+        own = [walks[0].unseen for _, _, walks in self.kept]
+        self._unseen = common_lack(own)
+        if richer := sum(not set(self._unseen) <= set(unseen) for unseen in own):
+            log.warning(
+                f"Some recordings have no {describe(self._unseen)}. The dataset holds the joints that all have, so "
+                f"{richer:,} of {len(own):,} lose theirs. To keep them, prepare those apart"
+            )
+
+    def _leave_out(self, reasons: list[str | None]) -> None:
+        """Take back the recordings for which there is a reason."""
+        used = list(zip(reasons, self.summary.used, self.kept, strict=True))
+        for reason, (shown, *_), _ in used:
+            if reason:
+                self.summary.left_out[reason].append(shown)
+        self.summary.used = [line for reason, line, _ in used if not reason]
+        self.kept = [kept for reason, _, kept in used if not reason]
 
     def check(self, files: Source, classes: LabelSet | None) -> None:
         if not self.kept:
@@ -196,7 +235,8 @@ class _Intake:
         entry, start, walks = self.kept[position]
         self._spool.seek(start)
         facts: dict[str, Any] = {"label": entry.label, "participant": entry.participant, "split": entry.split}
-        return [replace(walk, features=np.lib.format.read_array(self._spool), **facts) for walk in walks]
+        read = [replace(walk, features=np.lib.format.read_array(self._spool), **facts) for walk in walks]
+        return [walk.without(self._unseen) for walk in read]
 
 
 @dataclass(frozen=True)
@@ -228,4 +268,5 @@ def _facts(found: Found, listed: Row | None) -> Row:
     own = stated.participant if stated else None
     if own and own != without_cohort(own) and person_key(without_cohort(own)) == person_key(participant or ""):
         participant = own  # the table leaves out the cohort
-    return Row(found.shown, found.name, label, participant, split, listed.origin if listed else None)
+    origin, columns = (listed.origin, listed.columns) if listed else (None, {})
+    return Row(found.shown, found.name, label, participant, split, origin, columns)

@@ -1,7 +1,6 @@
 """Settling the classes, participants and splits of a new dataset, once all of its walks are known."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,15 +9,18 @@ from difflib import get_close_matches
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.settings import shipped
+from gaitgen_ext.data.bands import is_continuous, with_bands
 from gaitgen_ext.data.dataset import SPLITS
-from gaitgen_ext.data.labels import LabelSet, label_key
+from gaitgen_ext.data.labels import LabelSet, label_key, number
 from gaitgen_ext.data.overlap import copy_groups, shared, traces_of
 from gaitgen_ext.data.provenance import Seen, person_key
-from gaitgen_ext.data.splits import assign_splits
+from gaitgen_ext.data.splits import assign_splits, spread_splits
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.formats.table import Row
 
 log = logging.getLogger(__name__)
+
+_MISSING_CODES = {-9999, -999, -99, -9, -1, 99, 999, 9999}
 
 
 def check_rows(rows: Iterable[Row], labels: LabelSet | None, origin: object) -> None:
@@ -27,7 +29,10 @@ def check_rows(rows: Iterable[Row], labels: LabelSet | None, origin: object) -> 
     homes: dict[str, Row] = {}
     spellings: dict[str, Row] = {}
     for row in rows:
-        if labels and known is not None and row.label and label_key(row.label) not in known:
+        if labels and labels.continuous:
+            if row.label and labels.score(row.label) is None:
+                raise GaitError(f"{origin}, {row.place}: the score {row.label!r} is not a number")
+        elif labels and known is not None and row.label and label_key(row.label) not in known:
             raise GaitError(f"{origin}, {row.place}: {unknown('label', row.label, labels.names)}")
         if row.split and row.split not in SPLITS:
             raise GaitError(f"{origin}, {row.place}: {unknown('split', row.split, SPLITS)}")
@@ -46,8 +51,17 @@ def check_rows(rows: Iterable[Row], labels: LabelSet | None, origin: object) -> 
             )
 
 
-def infer_labels(labels: Sequence[str]) -> LabelSet:
-    """A shipped set with just these classes, unless it mirrors, or else a new one. A likely typing error is refused."""
+def infer_labels(rows: Sequence[Row]) -> LabelSet:
+    """A continuous score, a shipped set with just these classes unless it mirrors, or else a new one.
+
+    A likely typing error is refused.
+    """
+    labels = [row.label for row in rows if row.label]
+    scored = [(score, row.participant) for row in rows if (score := number(row.label)) is not None]
+    if 2 * len(scored) > len(labels) and is_continuous(*zip(*scored, strict=True)):
+        distinct = len({score for score, _ in scored})
+        log.info("The %d different numbers are taken as a continuous score. A --label-set can list classes", distinct)
+        return LabelSet.load("continuous")
     counts = Counter(map(label_key, labels))
     limits.check(len(counts), limits.CLASSES, "classes")
     common = [label for label, count in counts.items() if count >= 3]
@@ -57,12 +71,14 @@ def infer_labels(labels: Sequence[str]) -> LabelSet:
                 f"unknown label {rare!r}: one walk has it, and {counts[likely[0]]} have {likely[0]!r}. Correct it, or "
                 "list the classes in a --label-set"
             )
-    words = [label for label in counts if not re.fullmatch(r"-?\d+(\.\d+)?", label)]
+    words = [label for label in counts if number(label) is None]
     if len(counts) > 2 and len(words) == 1 and counts[words[0]] == 1:
         raise GaitError(f"unknown label {words[0]!r}: the others are numbers. Correct it, or give a --label-set")
     for known in map(LabelSet.load, sorted(shipped("labels").glob("*.yaml"))):
-        if set(map(label_key, known.names)) == set(counts) and not known.mirror:
+        if counts and set(map(label_key, known.names)) == set(counts) and not known.mirror:
             return known
+    if counts and not words:
+        log.info("The %d different numbers are taken as classes. `--label-set continuous` makes a scale", len(counts))
     return LabelSet.infer(_best_spelling_first(labels))
 
 
@@ -71,7 +87,7 @@ def inherit_labels(entries: Sequence["Entry"], labels: Sequence[str]) -> LabelSe
     keys = set(map(label_key, labels))
     mirror = all(entry.labels.mirror if entry.labels else entry.synthetic for entry in entries)
     for known in {id(entry.labels): entry.labels for entry in entries}.values():
-        if known and keys and keys <= set(map(label_key, known.names)):
+        if known and keys and all(known.score(key) is not None for key in keys - set(map(label_key, known.names))):
             return known.model_copy(update={"mirror": mirror})
     return None
 
@@ -92,7 +108,7 @@ class Entry:
     """The label set that its source shows the label to be from."""
 
 
-def settle_splits(entries: Sequence[Entry], walks_of: Callable[[int], list[Walk]], seed: int) -> None:
+def settle_splits(entries: Sequence[Entry], walks_of: Callable[[int], list[Walk]], labels: LabelSet, seed: int) -> None:
     """Give each person one spelling and each entry a split. `walks_of` reads the walks of the entry at a position."""
     written = _best_spelling_first(entry.participant for entry in entries if entry.participant)
     spellings = {person_key(person): person for person in reversed(written)}
@@ -115,7 +131,11 @@ def settle_splits(entries: Sequence[Entry], walks_of: Callable[[int], list[Walk]
     left = [(group, entry) for group, entry in zip(groups, entries, strict=True) if not entry.split]
     sizes = Counter(group for group, _ in left)
     names = {group: entry.participant or (f"\n{group}" if sizes[group] > 1 else None) for group, entry in left}
-    splits = assign_splits([names[group] for group, _ in left], [label_key(entry.label) for _, entry in left], seed)
+    people = [names[group] for group, _ in left]
+    if labels.continuous:
+        splits = spread_splits(people, _scores([entry for _, entry in left], labels), seed)
+    else:
+        splits = assign_splits(people, [label_key(entry.label) for _, entry in left], seed)
     for (_, entry), split in zip(left, splits, strict=True):
         entry.split = split
     if left:
@@ -140,6 +160,27 @@ def _groups(entries: Sequence[Entry], walks_of: Callable[[int], list[Walk]]) -> 
         pair = " and ".join(walks_of(at)[0].name for at in (first[groups[copies[0]]], copies[0]))
         log.info("Copies tie %d recordings to the split of another, such as %s", len(copies), pair)
     return groups
+
+
+def _scores(entries: Sequence[Entry], labels: LabelSet) -> list[float]:
+    return [score for entry in entries if (score := labels.score(entry.label)) is not None]
+
+
+def settle_bands(entries: Sequence[Entry], labels: LabelSet) -> LabelSet:
+    """A continuous label set with its bands, which the real training walks decide. A model's walks keep its bands."""
+    real = [entry for entry in entries if not entry.synthetic and entry.label]
+    if labels.anchors and not real:
+        return labels
+    scores = sorted(set(_scores(entries, labels)))
+    for end, others in ((scores[0], scores[1:]), (scores[-1], scores[:-1])) if len(scores) > 3 else ():
+        if end in _MISSING_CODES and min(abs(end - other) for other in others) > 2 * (others[-1] - others[0]):
+            raise GaitError(
+                f"the score {end:g} looks like a code for a missing value, as all others lie from {others[0]:g} to "
+                f"{others[-1]:g}. Leave its cells empty"
+            )
+    training = [entry for entry in real or entries if entry.split == "train" and entry.label]
+    span = min(scores, default=0), max(scores, default=0)
+    return with_bands(labels, _scores(training, labels), [entry.participant for entry in training], span)
 
 
 def check_classes(entries: Sequence[Entry], wanted: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike
+from gaitgen_ext.data.dataset import labelled
 from gaitgen_ext.data.provenance import merged
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.formats.files import cause
@@ -53,4 +54,5 @@ def read_walk(path: PathLike, rate: float | None = None, **options: Any) -> Walk
     walk = max(imported.walks, key=lambda walk: len(walk.features))
     if imported is not original:  # a dataset may hold the recording at either rate
         walk = replace(walk, made_from=merged(trace for part in original.walks for trace in part.copy_traces))
-    return replace(walk, label=take.label, participant=take.participant, split=take.split or "train")
+    walk = replace(walk, label=take.label, participant=take.participant, split=take.split or "train")
+    return labelled(walk, labels) if (labels := takes[0].labels) and labels.continuous else walk

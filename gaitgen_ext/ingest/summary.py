@@ -9,6 +9,7 @@ from pathlib import Path
 from gaitgen_ext.core.output import replacing, write_csv
 from gaitgen_ext.data.dataset import SPLITS, Dataset
 from gaitgen_ext.ingest.sources import NO_RECORDING
+from gaitgen_ext.motion.unseen import describe
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +65,8 @@ def log_counts(data: Dataset) -> None:
             log.info("No %s walk has the class %s", split, _listed(absent))
     if data.labels.names:
         log.info("%s. --label-set changes this", data.labels.describe())
+    if data.unseen:
+        log.info("The walks have no %s, which training, scores and pages leave out", describe(data.unseen))
     if synthetic := sum(record.synthetic for record in data.records):
         log.info("Synthetic, and so only for training: %s", _count(synthetic, "walk"))
     if data.people_may_overlap:

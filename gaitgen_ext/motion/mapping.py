@@ -223,7 +223,7 @@ class _Binder:
             if formula := next(filter(None, (self._formula(place, side) for place in rig.places(joint))), None):
                 formulas[joint], columns[joint] = formula, self._last
             elif self._absent:
-                wanted[joint] = min(self._absent)[1]
+                wanted[joint] = min(reversed(self._absent), key=lambda place: place[0])[1]
         spine = [formula for place in rig.spine if (formula := self._formula(place, "left"))]
         return Binding(title, self._prefix, formulas, spine, columns, wanted)
 

@@ -79,7 +79,6 @@ def test_tables_as_spreadsheets_save_them(run, tmp_path, table):
         (CLEAN.replace("bo", "Smith, J"), "line 5 has more cells"),
         (CLEAN.replace("label", "mood"), "columns walk and label"),
         (CLEAN.replace("participant", "label"), "could each be the label"),
-        (CLEAN.replace("bo", "Zo\xeb").encode("cp1252"), "not UTF-8"),
         ("", "the file is empty"),
     ],
 )
@@ -90,9 +89,10 @@ def test_a_faulty_table_stops_with_its_cause(run, tmp_path, table, message):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["source", "table.csv"]
 
 
-def test_every_column_that_is_ignored_is_named(run):
+def test_other_columns_stay_with_the_walk_and_are_named(run, tmp_path):
     table = CLEAN.replace("\n", ",71,Italy,\n").replace("71,Italy", "Patient age,Origin", 1)
-    assert "the columns 'Patient age', 'Origin'\n" in run(table)[1]
+    assert "stay with the walks: 'Patient age', 'Origin'\n" in run(table)[1]
+    assert load_dataset(tmp_path / "out")["a"].columns == {"Patient age": 71, "Origin": "Italy"}
 
 
 def test_scores_are_mirrored_only_if_a_label_set_says_so(run, cli, tmp_path):
