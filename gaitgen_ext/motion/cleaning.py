@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, minimum_filter1d
 
 from gaitgen_ext.motion.anatomy import norm, typical
 from gaitgen_ext.motion.skeleton import JOINT, NAMES, PARENTS, bones, pair
@@ -15,7 +15,7 @@ GAP_SECONDS = 0.2
 _GLITCH_METRES = (0.2, 0.75)
 _FASTEST_JOINT, _FASTEST_PELVIS = 10.0, 5.0  # m/s
 _ABSURD = 1e7
-_BLEND_SECONDS = 0.5
+_BLEND_SECONDS, _STRIDE_SECONDS = 0.5, 1.5
 
 
 def blank_lost(points: np.ndarray) -> np.ndarray:
@@ -36,7 +36,7 @@ def runs(mask: np.ndarray) -> list[slice]:
 def bridge_ends(joints: np.ndarray, fps: float) -> tuple[np.ndarray, dict[str, int]]:
     """Carry the head and the toes through gaps that `repair` would cut, by holding them to the trunk or the shank.
 
-    Returns the joints and, for each that needed it, the number of frames in which it was carried.
+    Y is up. Returns the joints and, for each that needed it, the number of frames in which it was carried.
     """
     joints, carried = joints.copy(), {}
     for joint, across in zip((JOINT["head"], *pair("foot")), ("shoulder", "hip", "hip"), strict=True):
@@ -61,6 +61,10 @@ def bridge_ends(joints: np.ndarray, fps: float) -> tuple[np.ndarray, dict[str, i
             offset = usual + (edge - usual) * np.exp(-2 * apart / (GAP_SECONDS * fps))[:, None]
             joints[lost, joint] = base[lost] + np.einsum("fij,fi->fj", axes[lost], offset)
             carried[NAMES[joint]] = len(frames)
+            if across == "hip":  # a foot that is rigid at the ankle would go through the floor as the shank leans on
+                lowest = minimum_filter1d(np.nan_to_num(base[:, 1], nan=np.inf), round(_STRIDE_SECONDS * fps))
+                floor = lowest + np.quantile((joints[:, joint, 1] - lowest)[known], 0.1)
+                joints[lost, joint, 1] = np.maximum(joints[:, joint, 1], floor)[lost]
     return joints, carried
 
 

@@ -189,12 +189,6 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def _spelt(name: str, side: str) -> str:
-    """A rig's name for a point as a file would have it, with its other spellings in brackets."""
-    first, *others = name.replace("(side)", side[0].upper()).replace("(other)", _OTHER[side][0].upper()).split("|")
-    return f"{first} (or {', '.join(others[:4])})" if others else first
-
-
 def _prefixes(names: Sequence[str]) -> list[str]:
     """What may stand before the names proper, such as "mixamorig:" or a subject's id."""
     starts = Counter(name[: end.end()] for name in names for end in re.finditer(r"[\W_]", name[:100]))
@@ -215,6 +209,7 @@ class _Binder:
         for column, name in enumerate(names):
             if name and name.startswith(prefix):
                 self._columns.setdefault(_plain(name.removeprefix(prefix)), column)
+        self._sides_in_full = any("left" in key for key in self._columns)
 
     def bind(self, title: str, rig: Rig) -> Binding:
         formulas, columns, wanted = {}, {}, {}
@@ -238,9 +233,15 @@ class _Binder:
             )
             found.append(next((self._columns[key] for key in spellings if key in self._columns), None))
         self._last = found
-        absent = (_spelt(name, side) for name, column in zip(names, found, strict=True) if column is None)
+        absent = (self._spelt(name, side) for name, column in zip(names, found, strict=True) if column is None)
         self._absent.append((found.count(None) / len(found), list(dict.fromkeys(absent))))
         return found
+
+    def _spelt(self, name: str, side: str) -> str:
+        """A rig's name for a point with its side as the file writes sides, and its other spellings in brackets."""
+        own, other = (word if self._sides_in_full else word[0].upper() for word in (side, _OTHER[side]))
+        first, *rest = name.replace("(side)", own).replace("(other)", other).split("|")
+        return f"{first} (or {', '.join(rest[:4])})" if rest else first
 
     def _formula(self, place: Place, side: str) -> Formula | None:
         if isinstance(place, HipCentre):

@@ -15,7 +15,7 @@ from pydantic import Field, PositiveFloat
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.settings import Settings
-from gaitgen_ext.data.dataset import safe_name
+from gaitgen_ext.data.dataset import UnseenField, labelled, safe_name
 from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.overlap import traces_of
 from gaitgen_ext.data.provenance import Seen, Trace
@@ -23,6 +23,7 @@ from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.models.base import Controls, DataSpec, Model, Streams
 from gaitgen_ext.motion import features as ft
 from gaitgen_ext.motion.skeleton import NAMES
+from gaitgen_ext.motion.unseen import Unseen, describe
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.vocabulary import FREE, PHASE, Tokens
 from gaitgen_ext.runs.timeline import ClockInfo, Frames, Strides
@@ -51,6 +52,8 @@ class RunInfo(Settings):
     """The bone lengths that all training walks share, if they do. Decoded poses are held to them."""
     clock: ClockInfo | None = None
     """For a run on the stride clock."""
+    unseen: UnseenField = ()
+    """The joints that the training walks lack, and so everything that the run makes."""
 
     @property
     def spec(self) -> DataSpec:
@@ -90,6 +93,8 @@ class Latents:
     """For reading only: decoding uses the latents."""
     made_from: tuple[Trace, ...] = field(default=(), repr=False)
     """The walk that was encoded, which whatever is decoded from these latents carries."""
+    unseen: Unseen = field(default=(), repr=False)
+    score: float | None = None
 
 
 class Run:
@@ -104,7 +109,8 @@ class Run:
         about = model, info.fps, info.hip_order, info.bones
         self._timeline = Strides(*about, info.clock) if info.clock else Frames(*about)
         self.can_mix, self.frames_per_token = "pathology" in model.streams, model.frames_per_token
-        self.preset, self._traces = info.preset, info.traces
+        self.preset, self.unseen, self._traces = info.preset, info.unseen, info.traces
+        self._noted: set[Unseen] = set()
 
     def __repr__(self) -> str:
         return f"Run({self.name!r}, preset={self.preset!r}, labels={self.labels.names}, fps={self.fps:g})"
@@ -129,7 +135,7 @@ class Run:
         turn: float | None = None,
         mirror: bool = False,
     ) -> list[Walk]:
-        """New walks of one label. In an ordered label set, it may lie between two scores.
+        """New walks of one label. In an ordered label set, it may lie between two scores or anywhere on a scale.
 
         `speed` is in m/s, `cadence` in steps a minute, and `turn` in degrees a second to the left. `mirror` exchanges
         left and right, which gives a one-sided gait on the other side.
@@ -190,6 +196,8 @@ class Run:
         walks = [self._at_own_rate(walk) for walk in walks]
         if not walks:
             return []
+        self._say_what_is_lost(walks)
+        walks = [labelled(walk, self.labels) if self.labels.continuous else walk for walk in walks]
         clips = [self._normalise(walk) for walk in walks]
         names = [self._label_of(walk, clip) for walk, clip in zip(walks, clips, strict=True)]
         given = [0 if blind or not self.can_mix else self.labels.index(name) for name in names]
@@ -204,6 +212,8 @@ class Run:
                 walk.name,
                 tokens,
                 traces_of([walk], salt),
+                walk.unseen,
+                walk.score,
             )
             for walk, name, (streams, tokens) in zip(walks, names, encoded, strict=True)
         ]
@@ -214,7 +224,7 @@ class Run:
     def decode_all(self, latents: Sequence[Latents], alpha: float | Sequence[float] = 1.0) -> list[Walk]:
         """`alpha` scales the pathology latent: one value, or one per walk."""
         decoded = zip(latents, self._decoded(latents, _per_walk("alpha", alpha, len(latents))), strict=True)
-        return [self._walk(rows, one.frames, one.name, one.label, one.made_from) for one, rows in decoded]
+        return [self._walk(rows, one.frames, one.name, one.label, one.score, one) for one, rows in decoded]
 
     def _decoded(self, latents: Sequence[Latents], alphas: Iterable[float]) -> list[np.ndarray]:
         streams: list[Streams] = [
@@ -241,8 +251,10 @@ class Run:
         for a, b, scale, kept in zip(self.encode_all(motions), self.encode_all(pathologies), *factors, strict=True):
             assert a.pathology is not None and b.pathology is not None
             pathology = scale * b.pathology[np.arange(len(a.motion)) % len(b.pathology)] + kept * a.pathology
-            name, donors = f"{a.name}+{b.name}", a.made_from + b.made_from
-            mixed.append(replace(a, pathology=pathology, label=b.label, name=name, made_from=donors))
+            both = replace(
+                a, name=f"{a.name}+{b.name}", made_from=a.made_from + b.made_from, unseen=a.unseen + b.unseen
+            )
+            mixed.append(replace(both, pathology=pathology, label=b.label, score=b.score))
             shares = {"alpha": float(scale), **({"keep": float(kept)} if kept else {})}
             notes.append({"motion": a.name, "pathology": b.name, **shares})
         return [replace(walk, notes=own) for walk, own in zip(self.decode_all(mixed), notes, strict=True)]
@@ -258,7 +270,7 @@ class Run:
             request = self.labels.weights(label)[None], [len(latents.motion)], [np.random.default_rng(seed)]
             streams = {**self.model.generate(*request)[0], "motion": latents.motion}
         rows = self.model.decode_clips([streams])[0]
-        return self._labelled(rows, latents.frames, label, f"{walk.name}_as_", donors=latents.made_from)
+        return self._labelled(rows, latents.frames, label, f"{walk.name}_as_", source=latents)
 
     def regenerate(self, walk: Walk, start: int, stop: int, seed: int = 0) -> Walk:
         """The walk with frames `start` to `stop` - 1 drawn anew.
@@ -275,9 +287,10 @@ class Run:
         tokens = {name: ids.copy() for name, ids in latents.tokens.items()}
         for name in tokens.keys() - {PHASE, *self.model.pooled_streams}:
             tokens[name][steps] = FREE
-        rows = self.model.decode_clips([self._complete(tokens, latents.label, seed)])[0]
+        label = latents.label if latents.score is None else self.labels.nearest(str(latents.score))
+        rows = self.model.decode_clips([self._complete(tokens, label, seed)])[0]
         rows = self._timeline.in_time(rows, original, steps)
-        edited = self._walk(rows, latents.frames, f"{walk.name}_edited", latents.label, latents.made_from)
+        edited = self._walk(rows, latents.frames, f"{walk.name}_edited", latents.label, latents.score, latents)
         used = [math.floor(starts[steps.start]), min(math.ceil(starts[steps.stop]), latents.frames)]
         return replace(edited, notes={"frames": used})
 
@@ -293,9 +306,16 @@ class Run:
     def _at_own_rate(self, walk: Walk) -> Walk:
         return walk if math.isclose(walk.fps, self.fps, rel_tol=0.01) else walk.at_rate(self.fps)
 
+    def _say_what_is_lost(self, walks: Sequence[Walk]) -> None:
+        for unseen, name in {walk.unseen: walk.name for walk in walks}.items():
+            if unseen != self.unseen and unseen not in self._noted:
+                self._noted.add(unseen)
+                lacking = describe(self.unseen + unseen)
+                log.info("%s and the run differ in their joints, so what is made of it has no %s", name, lacking)
+
     def _normalise(self, walk: Walk) -> np.ndarray:
         walk.check()
-        return self._timeline.rows(walk.with_hip_order(self.hip_order).features)
+        return self._timeline.rows(walk.with_hip_order(self.hip_order).without(self.unseen).features)
 
     def _label_of(self, walk: Walk, clip: np.ndarray) -> str | None:
         if walk.label is not None or not self.can_mix:
@@ -315,22 +335,28 @@ class Run:
         label: str | float,
         prefix: str = "",
         suffix: str = "",
-        donors: tuple[Trace, ...] = (),
+        source: Latents | None = None,
     ) -> Walk:
         """A walk between two scores has the nearer as its label, and the request in notes["severity"]."""
+        if (score := self.labels.score(label)) is not None:
+            band = self.labels.names[self.labels.index(label)]
+            return self._walk(rows, frames, f"{prefix}{score:g}{suffix}", band, score, source)
         weights = self.labels.weights(label)
         nearest, between = self.labels.names[int(weights.argmax())], weights.max() < 1
-        walk = self._walk(rows, frames, f"{prefix}{label if between else nearest}{suffix}", nearest, donors)
+        walk = self._walk(rows, frames, f"{prefix}{label if between else nearest}{suffix}", nearest, None, source)
         return replace(walk, notes={"severity": float(label)}) if between else walk
 
-    def _walk(self, rows: np.ndarray, frames: int, name: str, label: str | None, donors: tuple[Trace, ...]) -> Walk:
+    def _walk(
+        self, rows: np.ndarray, frames: int, name: str, label: str | None, score: float | None, source: Latents | None
+    ) -> Walk:
+        """`source` is what the rows were made from, whose people and whose lack of joints the walk inherits."""
         if not np.isfinite(rows).all():
             raise GaitError(f"{name} decodes to NaN or infinity: alpha or the latents are far out of range")
         features = self._timeline.features(rows, frames, label)
+        donors, unseen = (source.made_from, source.unseen) if source else ((), ())
         traces = tuple(dict.fromkeys(self._traces + donors))
-        return Walk(
-            safe_name(name), features, self.fps, label, hip_order=self.hip_order, synthetic=True, made_from=traces
-        )
+        walk = Walk(safe_name(name), features, self.fps, label, hip_order=self.hip_order, synthetic=True)
+        return replace(walk, made_from=traces, score=score).without(self.unseen + unseen)
 
     def require_two_streams(self) -> None:
         if not self.can_mix:

@@ -19,6 +19,7 @@ from gaitgen_ext.data.overlap import refuse_overlap, traces_of
 from gaitgen_ext.models.base import ModelConfig
 from gaitgen_ext.motion.features import CONTACTS, POSITIONS, to_joints
 from gaitgen_ext.motion.skeleton import bones
+from gaitgen_ext.motion.unseen import Unseen, describe
 from gaitgen_ext.runs.run import RunInfo
 from gaitgen_ext.runs.timeline import ClockInfo, on_clock
 
@@ -80,6 +81,17 @@ def healthy_walks(extra: Dataset) -> Dataset:
     return kept
 
 
+def on_shared_joints(data: Dataset, healthy: Dataset | None, run: Unseen = ()) -> tuple[Dataset, Dataset | None]:
+    """Both datasets on the joints that all their walks have. `run` is what weights that are kept have never seen."""
+    shared = data.without(run + (healthy.unseen if healthy else ()))
+    if shared.unseen != data.unseen:
+        other = healthy.root if healthy and not set(healthy.unseen) <= set(data.unseen) else "the run's tokenizer"
+        log.warning("%s has no %s, so the run does without those of %s", other, describe(shared.unseen), data.root)
+    elif shared.unseen:
+        log.info("%s has no %s, so the run learns and makes the other joints only", data.root, describe(data.unseen))
+    return shared, healthy and healthy.without(shared.unseen)
+
+
 @dataclass(frozen=True)
 class Inputs:
     own: Corpus
@@ -131,6 +143,7 @@ def gather(
         std=std.tolist(),
         bones=bone_lengths,
         clock=clock_info,
+        unseen=data.unseen,
     )
     fingerprint = {
         "training walks": len(train),

@@ -23,7 +23,7 @@ from gaitgen_ext.runs.run import Run, RunInfo
 from gaitgen_ext.runs.store import Header, RunFolder, load
 from gaitgen_ext.training import plan
 from gaitgen_ext.training.budget import clock, steps_within, trial_steppers
-from gaitgen_ext.training.inputs import Inputs, check_inputs, gather, healthy_walks
+from gaitgen_ext.training.inputs import Inputs, check_inputs, gather, healthy_walks, on_shared_joints
 from gaitgen_ext.training.stepper import Stepper
 from gaitgen_ext.training.trainer import Trainer
 from gaitgen_ext.training.warm_start import checksum, take_tokenizer, warm_start, with_tokenizer
@@ -73,6 +73,8 @@ def train(
         wait_for_all(where)
         stored = folder.read_header() if folder.started else None
         earlier = stored or source
+        kept = stored.info.unseen if stored else source.unseen if source and tokenizer else ()
+        dataset, healthy = on_shared_joints(dataset, healthy, kept)
         inputs = gather(dataset, healthy, earlier.info if earlier else None, config, folder.path)
         network = _build(config, inputs)
         calls = _calls(_parts(network, parts), minutes, inputs, source, bool(tokenizer))
