@@ -13,6 +13,7 @@ from gaitgen_ext.core.output import PathLike, write_json
 from gaitgen_ext.core.settings import merge, read_mapping
 from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.experiments.experiment import Experiment, fingerprint
+from gaitgen_ext.metrics.encoding import remembering
 from gaitgen_ext.metrics.generation import score_generation
 from gaitgen_ext.metrics.metric import Metric, Metrics
 from gaitgen_ext.metrics.reference import Reference
@@ -182,7 +183,7 @@ class Bench:
                 planned = {f"stages.{stage}.steps": n for stage, n in steps[self._budget_key(candidate)].items()}
                 request["overrides"] = merge(candidate.changes, planned)
             train(self.reference.data, folder.path, device=self._device, **request)
-        run, costs = load(folder.path, self._device, candidate.sampling), folder.stage_costs().values()
+        run, costs = remembering(load(folder.path, self._device, candidate.sampling)), folder.stage_costs().values()
         figures = score_tokenizer(run, self.reference) | {
             "parameters": Metric(value=run.model.parameter_count / 1e6, unit="million"),
             "training_steps": Metric(value=sum(cost.steps for cost in costs), unit="steps"),

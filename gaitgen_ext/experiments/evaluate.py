@@ -6,7 +6,8 @@ from pathlib import Path
 from gaitgen_ext.core.errors import require
 from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_json
 from gaitgen_ext.data.dataset import Dataset
-from gaitgen_ext.metrics.generation import REPEATS, WALKS, sample_like, score_generation, small_sample
+from gaitgen_ext.metrics.encoding import remembering
+from gaitgen_ext.metrics.generation import REPEATS, generate_sets, score_generation, small_sample
 from gaitgen_ext.metrics.metric import Metrics, plain
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.metrics.tokenizer import encode_middles, latent_summaries, score_tokenizer
@@ -26,22 +27,22 @@ def evaluate(
     split: str = "test",
     *,
     repeats: int = REPEATS,
-    walks: int = WALKS,
+    walks: int = 120,
     seed: int = 0,
     umap: bool = False,
     device: str | None = None,
 ) -> Metrics:
     """Score a run on the real walks of `split`, and write metrics.json, report.html and plots/ to `out`."""
     check_free(out)
-    run = load(run, device)
+    run = remembering(load(run, device))
     reference = Reference(data, split, run.fps)
     reference.check(run)
     if umap:
         require("umap", "umap", "Without it, the latent maps use t-SNE")
     title = f"{run.name}, preset {run.preset or 'not recorded'}"
     log.info("Scoring %s, on %d %s walks", title, len(reference.held_out), split)
-    figures = score_generation(run, reference, repeats, walks, seed) | score_tokenizer(run, reference)
-    generated = reference.profile(sample_like(run, reference, walks, seed))
+    generated = generate_sets(run, reference, repeats, walks, seed)
+    figures = score_generation(run, reference, repeats, walks, seed, generated) | score_tokenizer(run, reference)
     latents = latent_summaries(encode_middles(run, reference.held_out, reference.window))
     if run.can_mix:
         blind = encode_middles(run, reference.held_out, reference.window, blind=True)
@@ -55,7 +56,7 @@ def evaluate(
         evaluation.add_sweeps(document, alpha_sweeps(run, reference) if run.can_mix else [], reference)
         evaluation.add_examples(document, reference, generated)
         lead = (
-            f"{evaluation.scored_on(reference)} against {repeats} sets of {len(generated.label):,} generated walks "
+            f"{evaluation.scored_on(reference)} against {repeats} sets of {len(generated.label) // repeats:,} generated walks "
             f"with the same labels and lengths, seed {seed}."
         )
         document.write(f"Evaluation of {title}", lead, [*notes, *filter(None, [small_sample(reference, walks)])])

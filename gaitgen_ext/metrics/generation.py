@@ -44,23 +44,32 @@ _PER_CLASS = ("ave", "aamd", "asmd", "diversity", "adherence", "adherence_dynami
 log = logging.getLogger(__name__)
 
 
-def sample_like(run: Run, reference: Reference, walks: int, seed: int) -> list[Walk]:
+def _sample_like(run: Run, reference: Reference, walks: int, seed: int) -> list[Walk]:
     """Generated walks with the labels and lengths of up to `walks` held-out ones."""
     real = [reference.held_out[i] for i in draw(reference.held_out_labels, walks, np.random.default_rng(seed))]
     return list(run.sample([str(walk.label) for walk in real], [len(walk.features) for walk in real], seed=seed))
 
 
-def score_generation(
-    run: Run, reference: Reference, repeats: int = REPEATS, walks: int = WALKS, seed: int = 0
-) -> Metrics:
-    """The figures of `repeats` fresh sets of `walks`, beside what real walks score."""
+def generate_sets(run: Run, reference: Reference, repeats: int, walks: int, seed: int) -> Profile:
+    """`repeats` fresh sets of up to `walks`, one after the other."""
     if min(repeats, walks) < 1:
         raise GaitError("repeats and walks must be at least 1")
     limits.check(repeats * walks, limits.WALKS, "walks to generate")
     reference.check(run)
-    random = np.random.default_rng(seed)
-    seeds = tqdm(random.integers(2**31, size=repeats), desc="generating", leave=False, disable=None)
-    ours = reference.profile(chain.from_iterable(sample_like(run, reference, walks, int(own)) for own in seeds))
+    seeds = tqdm(np.random.default_rng(seed).integers(2**31, size=repeats), "generating", leave=False, disable=None)
+    return reference.profile(chain.from_iterable(_sample_like(run, reference, walks, int(own)) for own in seeds))
+
+
+def score_generation(
+    run: Run,
+    reference: Reference,
+    repeats: int = REPEATS,
+    walks: int = WALKS,
+    seed: int = 0,
+    generated: Profile | None = None,
+) -> Metrics:
+    """The figures of `generate_sets`, beside what real walks score. `generated` are those sets, if they are at hand."""
+    ours, random = generated or generate_sets(run, reference, repeats, walks, seed), np.random.default_rng(seed)
     if note := small_sample(reference, walks):
         log.warning(note)
 

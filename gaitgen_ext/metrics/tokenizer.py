@@ -9,6 +9,7 @@ import numpy as np
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics import reconstruction
 from gaitgen_ext.metrics.donors import score_donors
+from gaitgen_ext.metrics.encoding import remembering
 from gaitgen_ext.metrics.judge import statistics
 from gaitgen_ext.metrics.metric import Metric, Metrics, class_scores, confusion, ratio
 from gaitgen_ext.metrics.networks import Head
@@ -17,7 +18,7 @@ from gaitgen_ext.metrics.transfer import score_mixing
 from gaitgen_ext.metrics.windows import body_frame, middle, windows
 from gaitgen_ext.runs.run import Latents, Run
 
-_PROBE_WALKS, _PROBE_SEEDS = 2000, 3
+_PROBE_WALKS, _PROBE_SEEDS = 600, 3
 _ERRORS = {
     "mpjpe": (reconstruction.mpjpe, "mm"),
     "pa_mpjpe": (reconstruction.pa_mpjpe, "mm"),
@@ -28,7 +29,7 @@ _ERRORS = {
 def score_tokenizer(run: Run, reference: Reference) -> Metrics:
     """Reconstruction and codebook use, and for a run that can mix, every measure of disentanglement."""
     reference.check(run)
-    walks = reference.held_out
+    run, walks = remembering(run), reference.held_out
     latents = run.encode_all(walks)
     rebuilt = run.decode_all(latents)
     totals = {name: _error_totals(name, walks, rebuilt) for name in _ERRORS}

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.metrics.encoding import remembering
 from gaitgen_ext.metrics.metric import Metric, Metrics, confusion, defined_mean, ratio
 from gaitgen_ext.metrics.nearest import NearestWalk
 from gaitgen_ext.metrics.profile import Profile, gait_column, speed_consistency
 from gaitgen_ext.metrics.reference import Reference, draw
 from gaitgen_ext.runs.run import Run
 
-_PAIRS = 480
-_SWEEP_PAIRS = 20
+_PAIRS, _SWEEP_PAIRS = 480, 10
 ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
 RHYTHM = {
     "cadence": "steps/min",
@@ -28,7 +28,7 @@ RHYTHM = {
 def score_mixing(run: Run, reference: Reference) -> Metrics:
     """Every figure of mixes of held-out walks. The donors of a pair always differ in class."""
     reference.check(run)
-    real = reference.held_out_profile
+    run, real = remembering(run), reference.held_out_profile
     healthy = np.array([walk.label == reference.labels.healthy for walk in reference.held_out])
 
     def mix(motions: np.ndarray, donors: np.ndarray, alpha: float = 1) -> Profile:
@@ -37,29 +37,29 @@ def score_mixing(run: Run, reference: Reference) -> Metrics:
 
     figures: Metrics = {}
     for kind, allowed in (("healthy", healthy), ("impaired", ~healthy)):
-        motions, donors = _pairs(reference, allowed, np.ones_like(healthy))
+        motions, donors = _pairs(reference, allowed, np.ones_like(healthy), _PAIRS // 2 if figures else _PAIRS)
         if len(motions):
             mixes = mix(motions, donors)
             # These are for healthy motion donors, or for impaired ones where there is no healthy class.
             figures = figures or score_mixes(mixes, motions, donors, reference)
             judged = _judged(mixes, real[motions], real[donors], reference)
             figures |= {f"{name}_{kind}": figure for name, figure in judged.items()}
-    donors, motions = _pairs(reference, healthy, ~healthy)
+    donors, motions = _pairs(reference, healthy, ~healthy, _PAIRS // 2)
     for name, alpha in (("healthy_donor", 1), ("alpha0", 0)) if len(motions) else ():
         cured = _cured(mix(motions, donors if alpha else motions, alpha), real[motions], real[donors], reference)
         figures |= {f"{name}_{suffix}": figure for suffix, figure in cured.items()}
     return reference.withhold(figures)
 
 
-def _pairs(reference: Reference, partners: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For held-out walks among `wanted`, one of `partners` each: of another class, and another person if there is one.
+def _pairs(reference: Reference, partners: np.ndarray, wanted: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of `most` held-out walks, the `wanted` get one of `partners`: of another class, and if possible person.
 
     Returns the indices of the partners, and those of the walks.
     """
     labels, random = reference.held_out_labels, np.random.default_rng(0)
     people = np.array([walk.participant for walk in reference.held_out])
     pairs = []
-    for index in draw(labels, _PAIRS, random):
+    for index in draw(labels, most, random):
         allowed = partners & (labels != labels[index])
         strangers = allowed & (people != people[index])
         if wanted[index] and allowed.any():
