@@ -62,10 +62,10 @@ def added_walks(
 def mixes(
     run: Run, real: Sequence[Walk], donors: Sequence[Walk], labels: LabelSet, random: np.random.Generator
 ) -> list[Walk]:
-    """The rule of the `mix` arm: each donor gives its pathology, at a random alpha, to a healthy walk of anybody."""
-    motions = [walk for walk in real if walk.label == labels.healthy] or real
-    alphas = random.uniform(*_ALPHAS, len(donors))
+    """The rule of the `mix` arm: each donor gives its pathology, at a random alpha, to any training walk."""
+    motions, alphas = real, random.uniform(*_ALPHAS, len(donors))
     if labels.ordered:
+        motions = [walk for walk in real if walk.label == labels.healthy] or real
         # Severity is the label, and alpha scales it. So alpha varies less, the further a score lies from no pathology.
         origin = labels.index(labels.healthy) if labels.healthy else (len(labels.names) - 1) / 2
         steps = np.abs([labels.index(walk.label) - origin for walk in donors]).clip(min=1)

@@ -53,6 +53,14 @@ def test_alpha_leaves_a_mix_the_score_that_it_is_labelled_with(tiny_run, cohort,
     assert -0.25 <= min(moved) < -0.15 and 0.15 < max(moved) <= 0.25
 
 
+def test_mixes_of_categories_take_motion_from_every_class_at_varied_alphas(tiny_run, cohort):
+    categories = cohort.labels.model_copy(update={"ordered": False})
+    mixes = added_walks("mix", list(cohort.split("train")), categories, gg.load(tiny_run), size=3, seed=0)
+    assert {cohort[walk.notes["motion"]].label for walk in mixes} == set(categories.names)
+    alphas = [walk.notes["alpha"] for walk in mixes]
+    assert 0.4 <= min(alphas) < 0.6 and 1.1 < max(alphas) <= 1.3
+
+
 @pytest.mark.parametrize("mirror", [False, True])
 def test_classical_augmentation_mirrors_only_where_the_label_set_allows(mirror):
     walk, rng = Take(person={"arm_swing": (0.05, 0.4)}).walk(0), np.random.default_rng(0)
