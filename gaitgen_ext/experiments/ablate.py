@@ -51,8 +51,11 @@ def ablate(
     names = [ablations] if isinstance(ablations, str | Path) else list(ablations)
     chosen = _choose(names, healthy is not None)
     recipe = {key: value for key, value in recipe.items() if value is not None}
+    # A shipped sweep may hold the very value that a preset has, and its user cannot take that variant out.
+    lenient = set(shipped_ablations() if names == ["all"] or not recipe.get("overrides") else ())
+    lenient -= {Path(name).stem for name in names if name not in lenient}
     variants = {
-        name: _variants(name, one, Candidate(model or one.model, 0, **recipe), healthy, names == ["all"], device)
+        name: _variants(name, one, Candidate(model or one.model, 0, **recipe), healthy, name in lenient, device)
         for name, one in chosen.items()
     }
     share([], shard)
@@ -120,6 +123,8 @@ def _variants(
         if not skip:
             raise GaitError(f"{fault} and retrain {ablation.retrain}. Take it out, or choose another model or preset")
         log.warning("%s, and is left out", fault)
+    if len(kept) == 1:
+        raise GaitError(f"no variant of the ablation {name} changes anything for {base.model} with this recipe")
     return kept
 
 

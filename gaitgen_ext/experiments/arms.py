@@ -84,7 +84,9 @@ def _reposed(walk: Walk, real: Sequence[Walk], labels: LabelSet, random: np.rand
     Where the classes are severities, a stoop is one of their signs, so the other walk has the same score.
     """
     others = [other for other in real if other.label == walk.label] if labels.ordered else real
-    own, other = (one.features[:, _UPPER_BODY].mean(axis=0) for one in (walk, others[random.integers(len(others))]))
+    own, other = (
+        one.features[:, _UPPER_BODY].mean(axis=0) for one in (walk, others[int(random.integers(len(others)))])
+    )
     features = walk.features.copy()
     features[:, _UPPER_BODY] += random.random() * (other - own)
     return replace(walk, features=features)

@@ -175,7 +175,7 @@ class Bench:
         candidate, folder = job.candidate, RunFolder(self.experiment.run_folder(job.run))
         if job.fold != self._fold:
             self._fold, self.reference = job.fold, Reference(self._folds[job.fold], self._split)
-        request = candidate.request | {"steps": candidate.steps}
+        request: dict[str, Any] = candidate.request | {"steps": candidate.steps}
         with self.experiment.lock(f"run-{job.run}"):
             if folder.header.exists() and any(part.get("minutes") for part in folder.read_header().request.values()):
                 request["minutes"] = candidate.minutes  # it was started on the clock, and resumes only so

@@ -113,7 +113,7 @@ def _pooled(folds: Sequence[Metrics]) -> Metrics:
 def _differences(ours: Sequence[Metrics], theirs: Sequence[Metrics]) -> Metrics:
     shared = [name for name in ours[0] if all(name in figures for figures in (*ours, *theirs))]
     return {
-        name: paired_difference(*([fold[name].value for fold in side] for side in (ours, theirs)), unit=unit)
+        name: paired_difference([own[name].value for own in ours], [own[name].value for own in theirs], unit)
         for name in shared
         if (unit := ours[0][name].unit) != "verdict"
     }

@@ -56,8 +56,8 @@ def evaluate(
         evaluation.add_sweeps(document, alpha_sweeps(run, reference) if run.can_mix else [], reference)
         evaluation.add_examples(document, reference, generated)
         lead = (
-            f"{evaluation.scored_on(reference)} against {repeats} sets of {len(generated.label) // repeats:,} generated walks "
-            f"with the same labels and lengths, seed {seed}."
+            f"{evaluation.scored_on(reference)} against {repeats} sets of {len(generated.label) // repeats:,} "
+            f"generated walks with the same labels and lengths, seed {seed}."
         )
         document.write(f"Evaluation of {title}", lead, [*notes, *filter(None, [small_sample(reference, walks)])])
     evaluation.log_headlines(figures, notes)

@@ -74,7 +74,7 @@ def patient_draws(data: Dataset, patients: int, controls: int, paired: bool, dra
     roles = np.repeat(
         range(has.shape[1]), [controls if label == healthy else patients for label in range(has.shape[1])]
     )
-    able = has[:, roles] & (has[:, [healthy]] if paired else True)
+    able = has[:, roles] & (has[:, [healthy]] if paired and healthy is not None else True)
     random, times_tested, times_cast = np.random.default_rng(seed), np.zeros(len(people)), np.zeros(has.shape)
     datasets = []
     for _ in range(draws):

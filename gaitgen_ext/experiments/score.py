@@ -52,7 +52,8 @@ def score(
     reference = data if isinstance(data, Reference) else Reference(data, split)
     reading = {"labels": labels, "labels_from": labels_from, **options}
     reading = {key: value for key, value in reading.items() if value is not None and value is not False}
-    name, imported, undefined, notes = "the walks", False, {}, reference.caveats()
+    name, imported, notes = "the walks", False, reference.caveats()
+    undefined: dict[str, str] = {}
     if isinstance(walks, str | os.PathLike):
         name, imported = str(walks), bool(reading) or not (Path(walks) / "dataset.json").is_file()
         walks = _read(walks, reference, reading, notes) if imported else load_dataset(walks)
@@ -94,8 +95,9 @@ def score(
 
 def _read(source: PathLike, reference: Reference, reading: dict[str, Any], notes: list[str]) -> list[Walk]:
     """The walks in files. What was left out or changed on the way is added to `notes`."""
+    reading["resample"] = reference.data.fps
     with TemporaryDirectory() as scratch, _warnings_only("gaitgen_ext.ingest"):
-        data = prepare(source, Path(scratch) / "walks", **reading | {"resample": reference.data.fps})
+        data = prepare(source, Path(scratch) / "walks", **reading)
         with (data.root / summary.FILE).open(encoding="utf-8", newline="") as file:
             rows = list(csv.DictReader(file))
         if lost := [f"{row['file']} ({row['reason']})" for row in rows if row["status"] == "left out"]:

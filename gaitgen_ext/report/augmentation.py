@@ -34,7 +34,8 @@ def write_augmentation(
     simulated: bool,
 ) -> None:
     """`results` holds figures by setting and "classifier/arm". `generator` is a model and its preset."""
-    document, tables, flat = Document(folder, simulated), [], {}
+    document, tables = Document(folder, simulated), []
+    flat: dict[tuple[str, ...], Metrics] = {}
     for number, (title, rows) in enumerate(results.items(), start=1):
         grid = {(key.rpartition("/")[0], key.rpartition("/")[2]): figures for key, figures in rows.items()}
         flat |= {(title, *key, *generator): figures for key, figures in grid.items()}

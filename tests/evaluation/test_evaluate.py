@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gaitgen_ext as gg
+from gaitgen_ext.data.simulator import Cohort, simulate_dataset
 from gaitgen_ext.experiments.evaluate import evaluate
 from gaitgen_ext.report import plots
 
@@ -61,6 +62,14 @@ def test_an_unfair_evaluation_is_refused(cli, tiny_run, cohort, tmp_path, change
     status, printed = cli("evaluate", tiny_run, "--data", tmp_path / "data", "--out", tmp_path / "out")
     assert status == 1 and message in printed
     assert not (tmp_path / "out").exists()
+
+
+def test_a_run_takes_the_dataset_that_training_brought_down_to_30_fps(tmp_path):
+    data = simulate_dataset(tmp_path / "data", 3, 1, cohort=Cohort(fps=150, seconds=(3, 3), classes=(0, 2)))
+    run = gg.train(data, tmp_path / "run", "template")
+    assert run.fps == 30 and evaluate(run, data, tmp_path / "out", repeats=1)["mpjpe"].value < 10
+    (rows,) = gg.augment(run, data, tmp_path / "more", arms="mix", classifiers="linear", repeats=1).values()
+    assert rows["linear/mix"]["accuracy"].value == 1
 
 
 def test_a_users_folder_is_left_alone(cli, tiny_run, cohort, tmp_path):
