@@ -78,8 +78,8 @@ class Metric(BaseModel):
     @classmethod
     def of_draws(cls, value: float, draws: ArrayLike, unit: str, **details: Any) -> Self:
         """A value with the percentile interval of its bootstrap draws."""
-        if math.isfinite(value) and len(draws := _defined(draws)):
-            details |= {"interval": tuple(np.percentile(draws, [2.5, 97.5])), "sd": float(draws.std())}
+        if math.isfinite(value) and len(defined := _defined(draws)):
+            details |= {"interval": tuple(np.percentile(defined, [2.5, 97.5])), "sd": float(defined.std())}
         return cls(value=value, unit=unit, **details)
 
     def beside(self, floor: "Metric") -> Self:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics import reconstruction
 from gaitgen_ext.metrics.donors import score_donors
@@ -39,8 +40,7 @@ def score_tokenizer(run: Run, reference: Reference) -> Metrics:
     }
     figures |= _codebook_use(run, latents)
     if run.can_mix:
-        alone = run.decode_all([replace(latent, motion=np.zeros_like(latent.motion)) for latent in latents])
-        figures |= _disentanglement(run, reference, totals["mpjpe"], _error_totals("mpjpe", walks, alone))
+        figures |= _disentanglement(run, reference, totals["mpjpe"], _error_without_motion(run, walks, latents))
         figures |= score_mixing(run, reference) | score_donors(run, reference)
     return reference.withhold(figures)
 
@@ -59,6 +59,14 @@ def latent_summaries(latents: Sequence[Latents]) -> dict[str, np.ndarray]:
 def _error_totals(name: str, walks: Sequence[Walk], rebuilt: Sequence[Walk]) -> np.ndarray:
     error, _ = _ERRORS[name]
     return np.array([error(real.joints, again.joints).sum() for real, again in zip(walks, rebuilt, strict=True)], float)
+
+
+def _error_without_motion(run: Run, walks: Sequence[Walk], latents: Sequence[Latents]) -> np.ndarray:
+    try:
+        alone = run.decode_all([replace(latent, motion=np.zeros_like(latent.motion)) for latent in latents])
+    except GaitError:  # where the motion latent is the pose itself, no body is left, and PORE is undefined
+        return np.full(len(walks), np.nan)
+    return _error_totals("mpjpe", walks, alone)
 
 
 def _pooled(totals: np.ndarray, frames: np.ndarray, unit: str) -> Metric:
@@ -118,7 +126,7 @@ def _disentanglement(run: Run, reference: Reference, error: np.ndarray, error_al
 
     def ds(chosen: np.ndarray) -> float:
         terms = pore(chosen), pmpg(chosen)
-        return math.sqrt(math.prod(terms)) if min(terms) >= 0 else math.nan
+        return math.sqrt(math.prod(terms)) if np.min(terms) >= 0 else math.nan
 
     return {
         "pore": Metric.of_sample(pore, len(truth), "ratio"),
