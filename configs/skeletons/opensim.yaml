@@ -54,6 +54,6 @@ joints:
       (side).ASIS: -0.08
       (other).ASIS: 0.06
   foot:
+    - {(side).Toe.Tip: 0.75, (side).Heel.Lat|(side).Heel: 0.25}  # first, as the side of a shoe is often hidden
     - {(side).Toe.Lat: 0.5, (side).Toe.Med: 0.5}
-    - {(side).Toe.Tip: 0.75, (side).Ankle.Lat|(side).Heel: 0.25}
     - (side)TOE|(side).Toe.Med|(side).Toe.Lat

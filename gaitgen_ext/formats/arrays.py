@@ -1,15 +1,17 @@
-"""The reader of .npy, .npz and pickle files: joint arrays, ready features and SMPL parameters."""
+"""The reader of .npy, .npz, .pt and pickle files: joint arrays, ready features, SMPL parameters and MDM's walks."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.formats import care_pd, smpl_sources
 from gaitgen_ext.formats.files import open_content
-from gaitgen_ext.formats.recording import HUMANML3D_FPS, Reader, Recording, Refusal, numbers
+from gaitgen_ext.formats.recording import HUMANML3D_FPS, Reader, Recording, Refusal, attempt, numbers
 from gaitgen_ext.motion.features import WIDTH
 
 _MOTION_KEYS = ("joints", "positions", "keypoints", "motion", "features", "arr_0")
@@ -24,6 +26,10 @@ def read(path: Path) -> Iterator[Recording | Refusal]:
             raise GaitError(f"it holds a {type(content).__name__}, not an array or a dictionary")
         elif smpl_sources.holds_smpl(content):
             yield smpl_sources.recording(content)
+        elif "smpl_params_global" in content:
+            yield smpl_sources.read_gvhmr(content)
+        elif all(key in content for key in ("motion", "text", "lengths")):
+            yield from _read_mdm(content, path)
         elif key := next((key for key in _MOTION_KEYS if key in content), None):
             yield _recording(content[key], smpl_sources.stated_fps(content))
         elif care_pd.is_archive(content):
@@ -48,4 +54,32 @@ def _recording(values: Any, fps: float | None = None) -> Recording:
     return Recording(array, fps=fps, usual_fps=HUMANML3D_FPS if array.ndim == 2 else None)
 
 
-READER = Reader((".npy", ".npz", ".pkl", ".pickle", ".joblib"), read)
+def _read_mdm(content: Mapping[str, Any], path: Path) -> Iterator[Recording | Refusal]:
+    """MDM's samples (samples, joints, 3, frames), padded to one length. It calls every file results.npy."""
+    samples = numbers(content["motion"], "the motion")
+    if (
+        samples.ndim != 4
+        or samples.shape[2] != 3
+        or not len(samples) == len(content["lengths"]) == len(content["text"])
+    ):
+        raise GaitError(
+            f"its motion is {samples.shape}, not MDM's (samples, joints, 3, frames) with a length and a text each"
+        )
+    limits.check(samples.shape[3], limits.FRAMES, "frames")
+
+    def sample(index: int) -> Recording:
+        text = content["text"][index]
+        take = _recording(samples[index, ..., : max(int(content["lengths"][index]), 0)].transpose(2, 0, 1))
+        details = {
+            "synthetic": True,
+            "scale": 1.0,
+            "notes": {"text": str(text[:1000])} if isinstance(text, str) else {},
+        }
+        return replace(take, usual_fps=HUMANML3D_FPS, upright=True, details=details)
+
+    stem = path.absolute().parent.name if path.stem == "results" else path.stem
+    for index in range(len(samples)):
+        yield attempt(f"{stem}_{index}" if len(samples) > 1 else "", sample, index)
+
+
+READER = Reader((".npy", ".npz", ".pt", ".pkl", ".pickle", ".joblib"), read)

@@ -13,7 +13,7 @@ import numpy as np
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
-from gaitgen_ext.formats.pickles import unpickle
+from gaitgen_ext.formats.pickles import read_tensors, unpickle
 
 
 def cause(error: Exception, path: Path | None = None) -> str:
@@ -41,9 +41,9 @@ def check_size(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
-    """A text file in whichever encoding it was saved. Lines keep their own endings."""
-    if (match := charset_normalizer.from_path(path).best()) is None:
-        raise GaitError("it is not text")
+    """A text file as editors and spreadsheets save it. Lines keep their own endings."""
+    if (match := charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()) is None:
+        raise GaitError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     return str(match)
 
 
@@ -82,10 +82,12 @@ class Archive(Mapping[str, np.ndarray]):
 
 @contextmanager
 def open_content(path: Path, inert: tuple[str, ...] = ()) -> Iterator[Any]:
-    """What a .npy, .npz or pickle file holds: an array, a mapping, or whatever was pickled."""
+    """What a .npy, .npz, .pt or pickle file holds: an array, a mapping, or whatever was pickled."""
     with path.open("rb") as file:
         if path.suffix.lower() == ".npz":
             yield Archive(file)
+        elif path.suffix.lower() == ".pt":
+            yield read_tensors(file)
         elif path.suffix.lower() == ".npy":
             array = read_array(file)
             yield array.item() if array.dtype.hasobject and array.size == 1 else array

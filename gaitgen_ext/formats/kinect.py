@@ -1,4 +1,4 @@
-"""Kinect v2 text files: each row is a time, then 25 groups of index, x, y, z."""
+"""Kinect v2 text files, whose rows are a time and 25 groups of index, x, y, z, and the reader of both Kinects."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,9 @@ import numpy as np
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.formats import azure
 from gaitgen_ext.formats.recording import Reader, Recording
+from gaitgen_ext.formats.rows import late_or_dropped, open_text
 
 _JOINTS = 25
 _WIDTH = 1 + 4 * _JOINTS
@@ -19,7 +21,7 @@ _TITLE_ROWS = 10
 
 
 def read(path: Path) -> Iterator[Recording]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         lines = filter(lambda line: line.strip(',;" \t\n'), iter(lambda: file.readline(_LONGEST_LINE), ""))
         first = next((row for row in map(_row, islice(lines, _TITLE_ROWS)) if _is_frame(row)), None)
         if first is None:
@@ -60,10 +62,7 @@ def _is_frame(row: np.ndarray) -> bool:
 
 
 def _clock(times: np.ndarray) -> tuple[np.ndarray, float | None]:
-    """The frame number of each row, and the rate if the times show it.
-
-    Rows arrive late or early, but a dropped frame is a lasting delay.
-    """
+    """The frame number of each row, and the rate if the times show it."""
     steps = np.diff(times)
     ticking = np.isfinite(steps) & (steps > 0)
     if not ticking.any():
@@ -77,8 +76,11 @@ def _clock(times: np.ndarray) -> tuple[np.ndarray, float | None]:
     fps = _FPS if abs(tick * _FPS - 1) < 0.1 else round(1 / tick)
     # The clock may wrap, and a pause of over a second splits the walk whatever its length.
     frames = np.where(ticking, np.minimum(steps / usual * tick, 1) * fps, steps != 0)
-    delay = np.minimum.accumulate(np.cumsum(np.append(0, frames - 1))[::-1])[::-1]
-    return np.arange(len(times)) + np.round(delay - delay[0]).astype(int), None if counter else fps
+    return late_or_dropped(frames), None if counter else fps
 
 
-READER = Reader((".csv", ".tsv", ".txt"), read)
+def _read_either(path: Path) -> Iterator[Recording]:
+    return (azure.read if path.suffix.lower() == ".json" else read)(path)
+
+
+READER = Reader((".csv", ".tsv", ".txt", ".json"), _read_either)

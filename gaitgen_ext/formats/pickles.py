@@ -1,4 +1,4 @@
-"""Pickles and joblib files, read without running anything from them.
+"""Pickles, joblib files and those of `torch.save`, read without running anything from them.
 
 Only plain containers and NumPy arrays are built. NumPy's own hooks trust the sizes and type flags in a file, so
 they are replaced by ones that check them against the bytes that are really there.
@@ -8,8 +8,10 @@ import io
 import math
 import pickle
 import re
+import zipfile
 import zlib
-from typing import Any, ClassVar
+from functools import cache
+from typing import IO, Any, ClassVar
 
 import numpy as np
 
@@ -40,7 +42,7 @@ def _bytes(data: bytes | str, *_: object) -> bytes:
 
 
 def _array(data: bytes | str, dtype: _Dtype, shape: tuple[int, ...], order: Any = "C") -> np.ndarray:
-    return np.frombuffer(_bytes(data), dtype.value).reshape(shape, order=order)
+    return np.frombuffer(data if isinstance(data, bytes) else _bytes(data), dtype.value).reshape(shape, order=order)
 
 
 _ALLOWED: dict[str, Any] = {
@@ -120,3 +122,53 @@ def unpickle(data: bytes, inert: tuple[str, ...] = ()) -> Any:
         data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, limits.FILE_BYTES + 1)
         limits.check(len(data), limits.FILE_BYTES, "bytes or more once unpacked")
     return _Unpickler(io.BytesIO(data), inert).load()
+
+
+class _TensorUnpickler(_Unpickler):
+    """Tensors become arrays. Their numbers lie beside the pickle, in members of its archive."""
+
+    def __init__(self, archive: zipfile.ZipFile, folder: str) -> None:
+        self._member = cache(lambda name: archive.read(folder + name))
+        super().__init__(io.BytesIO(self._member("data.pkl")), ())
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module == "torch" and name in _STORAGES:
+            return _STORAGES[name]
+        return _tensor if (module, name) == ("torch._utils", "_rebuild_tensor_v2") else super().find_class(module, name)
+
+    def persistent_load(self, pid: Any) -> np.ndarray:
+        return _array(self._member(f"data/{int(pid[2])}"), _Dtype(pid[1]), (-1,))
+
+
+_STORAGES = {
+    f"{name}Storage": code
+    for name, code in {
+        "Half": "f2",
+        "Float": "f4",
+        "Double": "f8",
+        "Int": "i4",
+        "Long": "i8",
+        "Byte": "u1",
+        "Bool": "b1",
+    }.items()
+}
+
+
+def _tensor(
+    storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: object
+) -> np.ndarray:
+    """NumPy refuses a view that reaches outside the storage. One may repeat its numbers, so its size is checked too."""
+    if storage.dtype.hasobject:
+        raise GaitError("a tensor holds something other than numbers")
+    size = storage.itemsize
+    limits.check(math.prod(map(int, shape)) * size, limits.FILE_BYTES, "bytes in one tensor")
+    return np.ndarray(shape, storage.dtype, storage, int(offset) * size, [int(step) * size for step in strides])
+
+
+def read_tensors(file: IO[bytes]) -> Any:
+    """What `torch.save` wrote, with arrays for tensors."""
+    if not zipfile.is_zipfile(file):
+        raise GaitError("it is cut short, or was not written by torch.save of PyTorch 1.6 or later")
+    with zipfile.ZipFile(file) as archive:
+        limits.check(sum(member.file_size for member in archive.infolist()), limits.FILE_BYTES, "bytes once unpacked")
+        return _TensorUnpickler(archive, archive.namelist()[0].partition("/")[0] + "/").load()

@@ -51,6 +51,8 @@ class Recording:
     """Further fields of the `Walk`: `synthetic`, `scale` and `notes`."""
     upright: bool = False
     """Whether one of the file's axes follows gravity, as a calibrated system's does. It is then never rotated."""
+    origin: str = ""
+    """What `export` wrote into the file, such as "synthetic"."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""SMPL parameters as AMASS, WHAM, CARE-PD and smplx name them."""
+"""SMPL parameters as AMASS, WHAM, GVHMR, CARE-PD and smplx name them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -88,6 +88,11 @@ def _spread(values: np.ndarray, slots: np.ndarray) -> np.ndarray:
     spread = np.full((slots[-1] + 1, *values.shape[1:]), np.nan)
     spread[slots] = values
     return spread
+
+
+def read_gvhmr(content: Mapping[str, Any]) -> Recording:
+    """GVHMR's estimate in the world, of the SMPL-X body. Its demo reads every video as 30 fps."""
+    return replace(recording({**content["smpl_params_global"], "model_type": "smplx"}), usual_fps=30, upright=True)
 
 
 def is_wham(content: Mapping[Any, Any]) -> bool:

@@ -18,6 +18,8 @@ from gaitgen_ext.data.provenance import in_cohort
 from gaitgen_ext.formats.care_pd import CohortRecording, cohort_of
 from gaitgen_ext.formats.files import cause, check_size
 from gaitgen_ext.formats.recording import Reader, Recording, Refusal
+from gaitgen_ext.formats.unread import why_unread
+from gaitgen_ext.formats.video_poses import out_of_picture
 from gaitgen_ext.ingest import exports
 from gaitgen_ext.ingest.layouts import FEATURES, JOINTS, PD_GAM_WALKS, PD_GAM_WITH_MIXES, Layout
 
@@ -75,7 +77,7 @@ class Source:
             # Datasets merge with each other and with generated files, but one among recordings was made from them.
             datasets = [name for name in folders if Path(folder, name, "dataset.json").is_file()]
             rest = (name for name in {*folders, *files} - {*datasets} if not name.startswith("."))
-            if datasets and not all(self._is_generated(Path(folder, name)) for name in rest):
+            if datasets and any(self._holds_recordings(Path(folder, name)) for name in rest):
                 copies += datasets
                 self.others += [self._other(Path(folder, name, "dataset.json")) for name in datasets]
             folders[:] = [
@@ -96,9 +98,15 @@ class Source:
             return [exports.UNCORRECTED]
         return [PD_GAM_WITH_MIXES] if {PD_GAM_WALKS, PD_GAM_WITH_MIXES} <= {*folders} else []
 
-    def _is_generated(self, folder: Path) -> bool:
-        origins = self._export(folder).origins.values()
-        return bool(origins) and all(map(exports.is_synthetic, origins))
+    def _holds_recordings(self, path: Path) -> bool:
+        """Whether a reader finds anything in a file or a folder, other than generated walks."""
+        if (origins := self._export(path).origins.values()) and all(map(exports.is_synthetic, origins)):
+            return False
+        files = (
+            (Path(folder, name) for folder, _, names in os.walk(path) for name in names) if path.is_dir() else [path]
+        )
+        takes = (take for file in files if not file.name.startswith(".") for take in self._takes(file))
+        return any(isinstance(take, Recording) and not take.details.get("synthetic") for take in takes)
 
     def _describe(self, take: Recording | Refusal, file: Path) -> tuple[Recording | Refusal, LabelSet | None, bool]:
         """Add what the file's name and folder say. Returns the last three fields of `Found`."""
@@ -115,7 +123,7 @@ class Source:
         for export in map(self._export, file.parents[:2]):
             if file.stem in export.origins:
                 return export.describe(take, file.stem), export.labels, "simulated" in export.origins[file.stem]
-        origin = exports.stated_origin(file)
+        origin = take.origin or exports.stated_origin(file)
         return exports.with_origin(take, origin, file.stem), None, "simulated" in origin
 
     def read(self, file: Path) -> Iterator[Found]:
@@ -135,7 +143,17 @@ class Source:
             self.others.append(self._other(file))
 
     def _other(self, file: Path) -> Found:
-        return Found("", _printable(file.relative_to(self._root).as_posix()), file, Refusal("", NO_RECORDING))
+        reason = why_unread(file) or NO_RECORDING
+        return Found("", _printable(file.relative_to(self._root).as_posix()), file, Refusal("", reason))
+
+    def why_empty(self) -> str:
+        """What to say once every file has been read and none held a recording."""
+        for found in self.others:
+            if reason := why_unread(found.file):
+                return f"nothing in {self.path} is usable. {found.shown}: {reason}"
+        if self.path.is_file() and self.path.suffix.lower() not in self.suffixes:
+            return f"{self.path} is of a kind that is not read. The readers know {', '.join(self.suffixes)}"
+        return f"{self.path} holds no recording of motion. The readers know {', '.join(self.suffixes)}"
 
     def _takes(self, file: Path) -> Iterator[Recording | Refusal]:
         """What the first reader that knows the file makes of it."""
@@ -147,7 +165,7 @@ class Source:
                 with np.errstate(all="ignore"):
                     for take in reader.read(file):
                         known = True
-                        yield take
+                        yield take if isinstance(take, Refusal) else out_of_picture(take)
             except Exception as error:
                 faults.append(Refusal("", cause(error, file)))
             else:
