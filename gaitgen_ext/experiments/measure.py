@@ -15,7 +15,7 @@ from gaitgen_ext.data.dataset import Dataset, load_dataset
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics.agreement import bland_altman, icc
 from gaitgen_ext.metrics.metric import Metric, defined_mean
-from gaitgen_ext.motion import gait
+from gaitgen_ext.motion import cycle, events, gait, unseen
 
 _IN_METRES = {
     "speed_m_s": "speed",
@@ -24,24 +24,41 @@ _IN_METRES = {
     "step_width_m": "step_width",
 }
 UNITS = gait.UNITS | {column: gait.UNITS[feature].replace("L", "m") for column, feature in _IN_METRES.items()}
+UNITS |= cycle.UNITS
+_IDENTITY = ("walk", "participant", "label", "split", "origin")
 _STRAIGHT_ENOUGH = 0.9
 log = logging.getLogger(__name__)
 
 
-def measure(data: PathLike | Dataset, out: PathLike | None = None) -> pd.DataFrame:
-    """One row of features for each walk, also written to the CSV file `out` if one is named."""
+def measure(data: PathLike | Dataset, out: PathLike | None = None, curves: PathLike | None = None) -> pd.DataFrame:
+    """One row of features for each walk, also written to the CSV file `out` if one is named.
+
+    The CSV file `curves` gets each walk's hip, knee and ankle angles over the gait cycle.
+    """
     data = load_dataset(data)
-    if out is not None:
-        check_free(out)
+    files = [check_free(file).resolve() for file in (out, curves) if file is not None]
+    if len(set(files)) < len(files):
+        raise GaitError(f"the features and the curves cannot both be written to {out}")
     if not data:
         raise GaitError(f"no walk of {data.root} is chosen")
     walks = tqdm(data, desc="Measuring", unit="walk", leave=False, disable=None)
-    table = pd.DataFrame([_row(walk, data.simulated) for walk in walks])
+    measured, angles = [], []
+    for walk in walks:
+        strides = cycle.strides(walk.joints, walk.fps, walk.notes.get(events.NOTE), walk.unseen)
+        measured.append(_row(walk, strides, data.simulated))
+        angles += _curve_rows(measured[-1], strides) if curves is not None else []
+    table = pd.DataFrame(measured)
+    if table.score.isna().all():
+        del table["score"]
+    if lacking := unseen.describe({name for record in data.records for name in record.unseen}):
+        log.info(f"Features that need a walk's {lacking} are empty where its recording lacks them")
     for label, rows in table.groupby(table.label.fillna("unlabelled")):
         if len(stepless := rows.walk[rows.strikes < 2]):
             log.info(f"Class {label}: {len(stepless)} of {len(rows)} walks have no step to measure ({_some(stepless)})")
     if len(turning := table.walk[table.straightness < _STRAIGHT_ENOUGH]):
         log.info(f"Not straight, and sharp turns mislead until `prepare` cuts the turns out: {_some(turning)}")
+    if curves is not None:
+        _save(pd.DataFrame(angles, columns=[*_IDENTITY, "side", "joint", "strides", *map(str, cycle.PERCENT)]), curves)
     return _save(table, out)
 
 
@@ -67,8 +84,8 @@ def class_means(table: pd.DataFrame) -> pd.DataFrame:
     return table.groupby(table.label.fillna("unlabelled"))[[*gait.CLINICAL, "cadence"]].mean()
 
 
-def _row(walk: Walk, simulated: bool) -> dict[str, Any]:
-    features = gait.gait_features(walk.joints, walk.fps)
+def _row(walk: Walk, strides: list[cycle.Stride], simulated: bool) -> dict[str, Any]:
+    features = walk.gait_features()
     # A model's walk, or one that arrived as ready features, has only the uniform skeleton's size.
     leg = math.nan if walk.synthetic or walk.scale == 1 else gait.leg_length(walk.joints) * walk.scale
     metres = {column: features[feature] * leg for column, feature in _IN_METRES.items()}
@@ -77,10 +94,12 @@ def _row(walk: Walk, simulated: bool) -> dict[str, Any]:
     stride, one_step = metres["stride_length_m"], metres["speed_m_s"] * features["step_time"]
     metres["step_length_m"] = one_step if math.isnan(stride) else stride / 2
     origins = ("simulated", "generated from simulated") if simulated else ("recorded", "generated")
-    return {
+    sources = {"marked" if stride.marked else "estimated" for stride in strides}
+    row = {
         "walk": walk.name,
         "participant": walk.participant,
         "label": walk.label,
+        "score": walk.score,
         "split": walk.split,
         "origin": origins[walk.synthetic],
         "seconds": len(walk.features) / walk.fps,
@@ -89,7 +108,20 @@ def _row(walk: Walk, simulated: bool) -> dict[str, Any]:
         **features,
         "leg_length_m": leg,
         **metres,
+        "strides": len(strides),
+        "events": " and ".join(sorted(sources)) or None,
+        **cycle.cycle_features(strides),
     }
+    return row | {f"{title} (table)" if title in row else title: value for title, value in walk.columns.items()}
+
+
+def _curve_rows(row: dict[str, Any], strides: list[cycle.Stride]) -> list[list[Any]]:
+    return [
+        [*map(row.get, _IDENTITY), name, joint, sum(stride.side == side for stride in strides), *curve.round(2)]
+        for side, (name, curves) in enumerate(zip(cycle.SIDES, cycle.mean_curves(strides), strict=True))
+        for joint, curve in zip(cycle.ANGLES, curves, strict=True)
+        if np.isfinite(curve).all()
+    ]
 
 
 def _agreement(feature: str, values: np.ndarray) -> dict[str, Any]:

@@ -1,15 +1,17 @@
-"""The C3D reader, on ezc3d.
+"""C3D files, through ezc3d.
 
-A damaged file can make ezc3d crash, hang or take all memory. It therefore runs in a process of its own, with limits,
+A damaged file can make ezc3d crash, hang or take all memory. It therefore reads in a process of its own, with limits,
 and such a file costs only itself.
 """
 
 import faulthandler
+import re
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,14 @@ import numpy as np
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, require
 from gaitgen_ext.formats.recording import MAX_POINTS, Reader, Recording
+from gaitgen_ext.motion import events
 
 _HEADER = struct.Struct("<xBHxxHH")
 _SIGNATURE = 0x50
+_SIDES = {"left": "l|left", "right": "r|right"}
+_MOMENTS = {"strike": "(foot|heel)?strike|(initial|foot|heel)contact|hs|fs|ic|on", "off": "(foot|toe)?off|to|fo"}
+_SAME_EVENT = 0.1  # s. Some files mark one strike twice, from markers and from a force plate
+_MOST_FRAMES_WRITTEN = 32_767  # C3D counts frames in 16 bits, which some programs read with a sign
 
 
 def read(path: Path) -> Iterator[Recording]:
@@ -68,13 +75,61 @@ def _parse(path: str, memory: int) -> Recording:
     limits.check(len(points), limits.FRAMES, "frames")
     names = [name for key in sorted(stated) if key.startswith("LABELS") for name in stated[key]["value"]]
     units = "".join(stated["UNITS"]["value"][:1]).strip().lower()
+    clock = content["header"]["points"]
+    marked = _events(content, clock["first_frame"] / clock["frame_rate"]) if clock["frame_rate"] > 0 else {}
     return Recording(
         np.where((points == 0).all(axis=-1, keepdims=True), np.nan, points),
         points=[*names, *[""] * points.shape[1]][: points.shape[1]],
-        fps=float(content["header"]["points"]["frame_rate"]),
+        fps=float(clock["frame_rate"]),
         units=units if units in ("m", "cm", "mm") else None,
         upright=True,
+        details={"notes": {events.NOTE: marked}} if any(marked.values()) else {},
+        origin="".join(_stated(content, "GAITGEN", "ORIGIN")),
     )
+
+
+def _stated(content: Any, group: str, name: str) -> Any:
+    return content["parameters"].get(group, {}).get(name, {}).get("value", [])
+
+
+def _events(content: Any, start: float) -> dict[str, list[float]]:
+    """Foot strikes and toe-offs in seconds from `start`, as in "Left" "Foot Strike", "LHS" or "R_Toe_Off"."""
+    header = content["header"]["events"]
+    named = list(zip(header["events_label"], header["events_time"], strict=True))
+    if (clock := np.asarray(_stated(content, "EVENT", "TIMES"))).size % 2 == 0:
+        minutes, seconds = clock.reshape(2, -1, order="F")  # some files store the pairs as one row
+        words = zip_longest(_stated(content, "EVENT", "CONTEXTS"), _stated(content, "EVENT", "LABELS"), fillvalue="")
+        named += zip((f"{side}{label}" for side, label in words), 60 * minutes + seconds, strict=False)
+    found = {}
+    for kind in events.KINDS:
+        side, moment = kind.split("_")
+        pattern = re.compile(f"(general)?({_SIDES[side]})+({_MOMENTS[moment]})\\d*")
+        times = np.sort([t - start for name, t in named if pattern.fullmatch(re.sub(r"[\W_]", "", name.lower()))])
+        found[kind] = times[np.diff(times, prepend=-np.inf) > _SAME_EVENT].round(4).tolist()
+    return found
+
+
+def write_c3d(
+    path: Path, points: np.ndarray, names: Sequence[str], fps: float, origin: str, marked: Mapping[str, list[float]]
+) -> None:
+    """Write points (frames, points, 3) of our frame in a laboratory's: millimetres, x forwards, y to the left, z up."""
+    limits.check(len(points), _MOST_FRAMES_WRITTEN, f"frames in {path.name} (trc holds more)")
+    content = require("ezc3d", "c3d").c3d()
+    for name, value in {
+        "RATE": float(fps),
+        "LABELS": list(names),
+        "UNITS": "mm",
+        "X_SCREEN": "+X",
+        "Y_SCREEN": "+Z",
+    }.items():
+        content.add_parameter("POINT", name, value)
+    content.add_parameter("GAITGEN", "ORIGIN", origin)
+    content["data"]["points"] = 1000 * points[..., [2, 0, 1]].T.astype(float)
+    # A parameter holds at most 255 entries.
+    for time, kind in sorted((time, kind) for kind, times in marked.items() for time in times)[:255]:
+        side, moment = kind.title().split("_")
+        content.add_event(list(divmod(time, 60)), side, f"Foot {moment}")
+    content.write(str(path))
 
 
 READER = Reader((".c3d",), read)

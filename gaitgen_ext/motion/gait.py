@@ -52,7 +52,7 @@ class Strikes(NamedTuple):
     """When each strike happens, in fractional frames."""
 
 
-class _Body(NamedTuple):
+class Body(NamedTuple):
     """A walk as seen from a frame that follows its path. Lengths are in leg lengths."""
 
     joints: np.ndarray
@@ -83,7 +83,7 @@ def along_travel(joints: np.ndarray) -> np.ndarray:
     return joints @ np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]], dtype=np.float64)
 
 
-def _follow(joints: np.ndarray, fps: float) -> _Body:
+def follow(joints: np.ndarray, fps: float) -> Body:
     """The path bends as hips and shoulders turn, and on average points the way that the pelvis travels."""
     frames = np.arange(len(joints))
     # Horizontal vectors are complex numbers z + ix, so that a turn about y is a product.
@@ -102,7 +102,7 @@ def _follow(joints: np.ndarray, fps: float) -> _Body:
     local = (places - places[:, [_PELVIS]]) * (unturn * skew)[:, None]
     leg = leg_length(joints)
     body = np.stack([local.imag, joints[..., 1] - joints[:, [_PELVIS], 1], local.real], axis=-1) / leg
-    return _Body(body, (path * skew).real / leg, direction)
+    return Body(body, (path * skew).real / leg, direction)
 
 
 def heel_strikes(joints: np.ndarray, fps: float) -> Strikes:
@@ -111,7 +111,7 @@ def heel_strikes(joints: np.ndarray, fps: float) -> Strikes:
     In a symmetric walk these are the peaks of the distance between the ankles. Unlike those, they also show a foot
     that only catches up with the other, or one that swings wide.
     """
-    return strikes_of(_follow(joints, fps).lead, fps)
+    return strikes_of(follow(joints, fps).lead, fps)
 
 
 def strikes_of(lead: np.ndarray, fps: float) -> Strikes:
@@ -162,7 +162,7 @@ def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
     """The features named in `UNITS`. Those that need more heel strikes than were found are NaN."""
     if not np.isfinite(joints).all():
         return dict.fromkeys(UNITS, np.nan)
-    body = _follow(joints, fps)
+    body = follow(joints, fps)
     arms = np.ptp(body.joints[:, _WRISTS, 2], axis=0)
     lift = np.ptp(joints[:, _ANKLES, 1] - floor.heights(joints, fps)[:, _ANKLES], axis=0)
     found = {
