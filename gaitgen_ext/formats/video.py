@@ -25,6 +25,7 @@ _COLOURS = [{"left": "#0072b2", "right": "#d55e00"}.get(name.partition("_")[0], 
 _SKIN = np.array([0.66, 0.73, 0.84])
 _LIGHT = np.array([0.36, 0.48, 0.8])
 _TILE = 0.5
+_WHOLE_BODY = np.ones(len(NAMES), dtype=bool)
 
 
 class _Canvas:
@@ -58,12 +59,13 @@ class _Canvas:
         self.pen.set_foreground(_INK)
         self.agg.draw_text(self.pen, 14, 26, caption, FontProperties(size=16), 0)
 
-    def skeleton(self, joints: np.ndarray) -> None:
-        ends = np.stack([joints[PARENTS], joints], axis=1)
-        self.lines(ends[1:] * (1, 0, 1), _GRID, 7)
-        for joint in 1 + np.argsort(self.project(ends[1:].mean(axis=1))[:, 2]):
+    def skeleton(self, joints: np.ndarray, seen: np.ndarray) -> None:
+        ends, shown = np.stack([joints[PARENTS], joints], axis=1), np.flatnonzero(seen)[1:]
+        self.lines(ends[shown] * (1, 0, 1), _GRID, 7)
+        for joint in shown[np.argsort(self.project(ends[shown].mean(axis=1))[:, 2])]:
             self.lines(ends[[joint]], _COLOURS[joint], 8)
-        self.lines(joints[JOINT["head"]] + np.array([[(0, 0.02, 0), (0, 0.06, 0)]]), _INK, 38)
+        if seen[JOINT["head"]]:
+            self.lines(joints[JOINT["head"]] + np.array([[(0, 0.02, 0), (0, 0.06, 0)]]), _INK, 38)
 
     def mesh(self, vertices: np.ndarray, faces: np.ndarray) -> None:
         """Paint the triangles that face the camera, from back to front."""
@@ -94,8 +96,9 @@ def write_mp4(
     fps: float,
     caption: str,
     mesh: tuple[Iterable[np.ndarray], np.ndarray] | None = None,
+    seen: np.ndarray = _WHOLE_BODY,
 ) -> None:
-    """Film the skeleton, or else `mesh`: each frame's vertices, and the faces."""
+    """Film the skeleton's `seen` joints, or else `mesh`: each frame's vertices, and the faces."""
     ffmpeg = require("imageio_ffmpeg", "video")
     options = ["-preset", "veryfast", "-movflags", "+faststart", "-metadata", f"title={caption}"]
     encoder = ffmpeg.write_frames(
@@ -107,5 +110,5 @@ def write_mp4(
             if mesh:
                 canvas.mesh(points, mesh[1])
             else:
-                canvas.skeleton(points)
+                canvas.skeleton(points, seen)
             encoder.send(canvas.agg.buffer_rgba())
