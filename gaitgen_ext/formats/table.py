@@ -100,6 +100,8 @@ def read_table(path: Path, label_column: str | None = None, keys: Sequence[str] 
 def _table(header: list[str], source: Lines, label_column: str | None, keys: Sequence[str]) -> Table:
     lines = list(islice(_lines(source, header), limits.WALKS + 1))
     limits.check(len(lines), limits.WALKS, "rows or more")
+    if len(lines) > 1 and _are_units(lines[0][1], header, keys):
+        del lines[0]
     if not lines:
         raise GaitError("it has a header but no rows")
     columns: dict[str, int] = {}
@@ -162,6 +164,12 @@ def _is_header(cells: list[str], label_column: str | None, keys: Sequence[str]) 
     return bool(_places(cells, "walk")) and (
         sum(map(bool, cells)) > 1 if label_column else bool(_places(cells, "label"))
     )
+
+
+def _are_units(cells: list[str], header: list[str], keys: Sequence[str]) -> bool:
+    """Whether the row under the header only describes the columns: it names nobody, and holds no number."""
+    named = [cells[at] for key in _needed(keys) or ["walk"] for at in _places(header, key, bool(keys))]
+    return not any(named) and not any(map(_NUMBER.fullmatch, cells))
 
 
 def _score_column(header: list[str], free: list[int]) -> int:

@@ -61,7 +61,10 @@ def log_counts(data: Dataset) -> None:
             listed = _listed([f"{person} ({count:,})" for person, count in people.items()])
             log.info("%s in %s: %s", _count(len(people), "participant"), split, listed)
     for split in SPLITS[1:]:
-        if absent := [label for label in data.labels.names if not walks[label, split]]:
+        scores = [r.score for r in data.records if r.split == split and r.score is not None]
+        if scores:
+            log.info("The scores in %s run from %g to %g", split, min(scores), max(scores))
+        elif absent := [label for label in data.labels.names if not walks[label, split]]:
             log.info("No %s walk has the class %s", split, _listed(absent))
     if data.labels.names:
         log.info("%s. --label-set changes this", data.labels.describe())

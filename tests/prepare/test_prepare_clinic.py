@@ -50,6 +50,7 @@ def facts(data):
         PEOPLE,
         PEOPLE.replace(",", ";").replace(".", ",").replace("\n", "\r\n").encode("cp1252"),
         PEOPLE.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        PEOPLE.replace("Side\n", "Side\n,,years,\n") + "Mean,,68.4,\n",
         "Patients of the 2024 study,,,\n\n" + PEOPLE.replace("Patient ID", "ID").replace("64.5,", "64.5,N/A"),
     ],
 )
