@@ -76,7 +76,10 @@ COMMANDS = {
     ),
     "measure": Command("Write clinical gait features, one row a walk.", handlers.measure).takes(
         *(DATASET, out("TABLE.csv")),
-        Flag("--against OTHER", "a second recording of the same walks: write the agreement", check=is_dataset),
+        OneOf(
+            Flag("--against OTHER", "a second recording of the same walks: write the agreement", check=is_dataset),
+            Flag("--curves FILE", "also write each walk's hip, knee and ankle angles over the gait cycle, as CSV"),
+        ),
     ),
     "evaluate": Command("Score a run against real walks; writes metrics.json and report.html.", "evaluate").takes(
         RUN, *SCORING, *flags.SAMPLING, UMAP, SEED, DEVICE

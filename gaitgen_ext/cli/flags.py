@@ -4,7 +4,7 @@ from gaitgen_ext.cli.options import Flag, OneOf, is_dataset, is_run, positive_fl
 from gaitgen_ext.core.output import check_writable
 
 MODELS = "gaitgen-plus (our recipe), gaitgen (the paper's method), momask, mmm, template or a plug-in"
-_FORMATS = ("bvh", "glb", "smpl", "mp4")
+_FORMATS = ("bvh", "glb", "smpl", "trc", "c3d", "mp4")
 
 
 def out(metavar: str, help: str = "where to write; nothing is overwritten", required: bool = True) -> Flag:
@@ -39,7 +39,7 @@ LABELLING = (
     Flag("--label-column NAME", "the table's column that holds the label"),
 )
 READING = (
-    Flag("--skeleton NAME", "smpl, kinect_v2, humanoid, plug_in_gait, landmarks, opencap or a YAML file"),
+    Flag("--skeleton NAME", "a built-in one, such as smpl, kinect_v2 or plug_in_gait, or a YAML file"),
     Flag("--fps FPS", "the rate of recordings that state none", positive_float),
     Flag("--override-fps FPS", "the rate of every recording, where files state a wrong one", positive_float),
     Flag("--units UNITS", "m, cm, mm, in, cmu, or metres per unit (default: detected)"),

@@ -71,7 +71,7 @@ def models() -> None:
         print_figures({point.name: point.value for point in installed(kind)})
 
 
-def measure(data: str, out: str, against: str | None = None) -> None:
+def measure(data: str, out: str, against: str | None = None, curves: str | None = None) -> None:
     from gaitgen_ext.experiments.measure import class_means
 
     if against:
@@ -79,7 +79,7 @@ def measure(data: str, out: str, against: str | None = None) -> None:
         print(f"Agreement, {table.origin[0]}:")
         summary = table.set_index("feature")[["unit", "pairs", "icc", "bias", "limit_low", "limit_high"]]
     else:
-        table = gg.measure(data, out)
+        table = gg.measure(data, out, curves)
         print(f"Class means of {' and '.join(table.origin.unique())} walks, in leg lengths, seconds and steps/min:")
         summary = class_means(table)
     print(summary.rename_axis(None).to_string(float_format="{:.3f}".format, na_rep="-"))

@@ -78,7 +78,7 @@ def prepare(
             if isinstance(table, LabelTable) and table.still_wants(found.file.as_posix()):
                 intake.add(found)
             else:
-                intake.summary.others.append(found.shown)
+                intake.summary.others.append(found)
         if files.copies:
             log.info("Not read, because their walks are read from elsewhere: %s", ", ".join(files.copies))
         intake.drop_unscored()
@@ -225,7 +225,7 @@ class _Intake:
         if not self.kept:
             for reason, shown in self.summary.left_out.items():
                 raise GaitError(f"nothing in {files.path} is usable. {shown[0]}: {reason}")
-            raise GaitError(f"{files.path} holds no recording of motion. The readers know {', '.join(files.suffixes)}")
+            raise GaitError(files.why_empty())
         if len(self._rates) > 1:
             rates = ", ".join(f"{shown} has {fps:g} fps" for fps, shown in list(self._rates.items())[:5])
             raise GaitError(f"a dataset has one rate, but {rates}. Choose one with --resample")

@@ -31,9 +31,7 @@ def read_walk(path: PathLike, rate: float | None = None, **options: Any) -> Walk
     source = Source(stored if not path.exists() and stored.is_file() else path)
     takes = list(islice((found for file in source.files for found in source.read(file)), 2))
     if len(takes) != 1:
-        raise GaitError(
-            f"{path} holds {'several walks; name one, as DATA/<walk>' if takes else 'no recording of motion'}"
-        )
+        raise GaitError(f"{path} holds several walks; name one, as DATA/<walk>" if takes else source.why_empty())
     if isinstance(take := takes[0].take, Refusal):
         raise GaitError(f"{path}: {take.reason}")
     take = replace(take, usual_fps=rate or take.usual_fps)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gaitgen_ext.core.output import replacing, write_csv
 from gaitgen_ext.data.dataset import SPLITS, Dataset
-from gaitgen_ext.ingest.sources import NO_RECORDING
+from gaitgen_ext.ingest.sources import Found
 from gaitgen_ext.motion.unseen import describe
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class Summary:
     """For each recording: its file, its walks, how it was read and what was changed."""
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The files for each reason."""
-    others: list[str] = field(default_factory=list)
+    others: list[Found] = field(default_factory=list)
     """The files that hold no recording."""
 
     def log_files(self) -> None:
@@ -34,12 +34,13 @@ class Summary:
         left_out = [f"{_listed(files)}: {reason}" for reason, files in self.left_out.items()]
         _log_list(f"Left out {_count(sum(map(len, self.left_out.values())), 'recording')}:", left_out)
         if self.others:
-            log.info("Passed over %s with no recording: %s", _count(len(self.others), "file"), _listed(self.others, 5))
+            others = [found.shown for found in self.others]
+            log.info("Passed over %s with no recording: %s", _count(len(others), "file"), _listed(others, 5))
 
     def write(self, folder: Path) -> None:
         rows = [(file, "used", *rest, "") for file, *rest in self.used]
         rows += [(file, "left out", "", "", "", reason) for reason, files in self.left_out.items() for file in files]
-        rows += [(file, "passed over", "", "", "", NO_RECORDING) for file in self.others]
+        rows += [(file.shown, "passed over", "", "", "", getattr(file.take, "reason", "")) for file in self.others]
         with replacing(folder / FILE) as scratch:
             write_csv(scratch, ("file", "status", "walks", "read_as", "changes", "reason"), sorted(rows))
 
