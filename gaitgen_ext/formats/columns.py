@@ -6,11 +6,13 @@ stands below a row of points, as Vicon Nexus and pandas write them.
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
@@ -64,7 +66,8 @@ def read(path: Path) -> Iterator[Recording]:
             text = "".join(cells).strip()
             # With no clock, a row of blanks is a frame in which nobody was seen.
             lost = not text and clocks == [None, None] and len(cells) >= len(titles)
-            if not lost and (not text or cells == header or {*cells} <= {"", "m", "cm", "mm"}):
+            units_row = not stamps and not re.search(r"\d|nan", text, re.IGNORECASE)
+            if not lost and (not text or units_row or cells == header):
                 continue
             if len(cells) <= max(wanted) or "".join(cells[len(titles) :]).strip():
                 count = f"{len(cells)} cells, but the header has {len(titles)}"
@@ -119,9 +122,7 @@ def _points(titles: list[str]) -> dict[str, list[int]]:
     return {}
 
 
-def _clock(cells: list[str]) -> np.ndarray | None:
-    """A column of frame numbers or times, unless it holds dates or other text."""
-    try:
-        return np.array([cell.replace(",", ".") for cell in cells], dtype=float)
-    except ValueError:
-        return None
+def _clock(cells: list[str]) -> np.ndarray:
+    """A column of frame numbers or times, with NaN for a date or other text."""
+    plain = [unicodedata.normalize("NFKC", cell).replace(",", ".").strip() for cell in cells]
+    return np.asarray(pd.to_numeric(plain, errors="coerce"), dtype=float)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
@@ -58,11 +59,9 @@ def on_clock(
 ) -> tuple[np.ndarray, float | None]:
     """Points (rows, points, 3) with a gap where the frame numbers or times skip, and the rate that the times show.
 
-    Times may count seconds or any usual fraction of one. A column that has blanks or never changes is not used.
+    Times may count seconds or any usual fraction of one.
     """
-    frames, times = (
-        c if c is not None and np.isfinite(c).all() and c.size and np.ptp(c) else None for c in (frames, times)
-    )
+    frames, times = _usable(frames), _usable(times)
     if frames is not None:
         steps = _steps(frames, "frame numbers")
         slots = np.round((frames - frames[0]) / np.median(steps[steps > 0]))
@@ -85,6 +84,14 @@ def late_or_dropped(steps: np.ndarray) -> np.ndarray:
     """
     delay = np.minimum.accumulate(np.cumsum(np.append(0, steps - 1))[::-1])[::-1]
     return np.arange(len(delay)) + np.round(delay - delay[0]).astype(int)
+
+
+def _usable(clock: np.ndarray | None) -> np.ndarray | None:
+    """A column with its few blanks filled in. One that has many, or never changes, is no clock."""
+    known = np.flatnonzero(np.isfinite(clock)) if clock is not None else []
+    if clock is None or len(known) < max(0.9 * len(clock), 2) or not np.ptp(clock[known]):
+        return None
+    return make_interp_spline(known, clock[known], k=1)(np.arange(len(clock))) if len(known) < len(clock) else clock
 
 
 def _steps(clock: np.ndarray, what: str) -> np.ndarray:

@@ -93,6 +93,15 @@ def test_a_skipped_row_is_a_gap_and_the_times_give_the_rate(source, straight, fp
     assert np.flatnonzero(np.isnan(take.motion[:, 0, 0])).tolist() == [40, 41]
 
 
+def test_a_row_of_units_and_a_blank_time_cost_nothing(source, straight):
+    rows = table(straight)
+    rows.loc[[0, 9], "time"] = np.nan
+    pd.concat([pd.DataFrame([["(m)"] * 68], columns=rows.columns), rows]).to_csv(source / "a.csv", index=False)
+    (take,) = columns.read(source / "a.csv")
+    assert take.fps == 30
+    np.testing.assert_allclose(take.motion, straight, atol=1e-5)
+
+
 def test_the_two_header_rows_of_vicon_nexus(source, straight):
     header = ["Trajectories", "100", ",," + ",,,".join(f"Ann:{name}" for name in NAMES) + ",,"]
     header += ["Frame,Sub Frame" + ",X,Y,Z" * 22, "," + ",mm" * 66]
@@ -155,6 +164,9 @@ def test_azure_follows_one_person_through_a_new_id_and_past_a_ghost(imported, so
     assert_is_the_stroll(walk, straight)
     azure_json(source / "a.json", straight, lambda at: [1, 2])
     with pytest.raises(GaitError, match=r"a\.json: it holds several people"):
+        imported()
+    (source / "a.json").write_text((source / "a.json").read_text()[:9000])
+    with pytest.raises(GaitError, match=r"a\.json: it is damaged"):
         imported()
 
 
