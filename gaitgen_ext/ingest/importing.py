@@ -17,7 +17,7 @@ from gaitgen_ext.formats.recording import MAX_POINTS, Recording, SmplMotion
 from gaitgen_ext.motion import cleaning, events, features, floor, mapping, orientation, timing
 from gaitgen_ext.motion.anatomy import LIMBS, typical
 from gaitgen_ext.motion.features import HipOrder
-from gaitgen_ext.motion.unseen import PARTS, Unseen, body_axis, describe, whole_parts, with_placeholder
+from gaitgen_ext.motion.unseen import PARTS, Unseen, body_axis, describe, parts_of, whole_parts, with_placeholder
 
 _SHORTEST_SECONDS = 0.5
 _LEAST = f"{limits.MIN_FRAMES} frames and {_SHORTEST_SECONDS} s"
@@ -161,8 +161,9 @@ class Importer:
             mapping.check_one_person(self._bind, binding, names, points)
         joints, estimated = binding.apply(points)
         result.unseen = whole_parts(result.unseen + binding.unseen)
-        for part, lost in PARTS.items():
-            if absent := binding.lacks([joint for joint in lost if joint in LIMBS]):
+        for names in (PARTS["trunk"] + PARTS["arms"], PARTS["toes"]):
+            if absent := binding.lacks([joint for joint in LIMBS if joint in names]):
+                part = parts_of(set(binding.unseen) & set(names))[0]
                 result.lost[part] = absent
                 result.changes.append(f"no {part}, as it has {absent}")
         result.found.append(f"skeleton {binding.rig}" + (f" (estimated: {', '.join(estimated)})" if estimated else ""))
