@@ -14,7 +14,7 @@ from gaitgen_ext.formats.files import open_content
 from gaitgen_ext.formats.recording import HUMANML3D_FPS, Reader, Recording, Refusal, attempt, numbers
 from gaitgen_ext.motion.features import WIDTH
 
-_MOTION_KEYS = ("joints", "positions", "keypoints", "motion", "features", "arr_0")
+_MOTION_KEYS = ("joints", "positions", "positions_3d", "keypoints", "motion", "features", "arr_0")
 
 
 def read(path: Path) -> Iterator[Recording | Refusal]:
