@@ -68,7 +68,11 @@ def export(
         for walk in tqdm(walks, "export", total, unit="walk", leave=False, disable=None):
             _check(walk, rows)
             name, joints = walk.name + _SUFFIXES[format], walk.joints
-            details = {"label": walk.label_text or None, "origin": _origin(walk, simulated), "scale": walk.scale}
+            details: dict[str, Any] = {
+                "label": walk.label_text or None,
+                "origin": _origin(walk, simulated),
+                "scale": walk.scale,
+            }
             if walk.unseen:
                 details["unseen"] = walk.unseen
                 lacking.update(walk.unseen)

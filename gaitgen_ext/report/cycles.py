@@ -44,10 +44,12 @@ def band(walks: Sequence[Walk], unseen: Sequence[str] = ()) -> Band:
     return Band(mean, spread, stance, len(found))
 
 
-def add_cycles(document: Document, real: Sequence[Walk], generated: Sequence[Walk], labels: LabelSet) -> None:
+def add_cycles(
+    document: Document, real: Sequence[Walk], generated: Sequence[Walk], labels: LabelSet, simulated: bool = False
+) -> None:
     """A section with each class that both sets have. It is left out if no walk holds a whole stride."""
     sets = {
-        "simulated" if document.simulated else "real": _by_class(real, labels),
+        "simulated" if simulated else "real": _by_class(real, labels),
         "generated": _by_class(generated, labels),
     }
     unseen = list({name for walk in (*real, *generated) for name in walk.unseen})
@@ -100,8 +102,8 @@ def _sheet(title: str, bands: Mapping[str, Band], ranges: Mapping[int, tuple[flo
             axes.set(xlim=(0, 100), ylim=limits, xticks=(0, 50, 100))
             axes.tick_params(labelsize=8.5)
             axes.spines[["top", "right"]].set_visible(False)
-    for side, top, bottom in zip(cycle.SIDES, panels[0], panels[-1], strict=True):
-        top.set_title(side, fontsize=9, pad=3)
+    for word, top, bottom in zip(cycle.SIDES, panels[0], panels[-1], strict=True):
+        top.set_title(word, fontsize=9, pad=3)
         bottom.set_xlabel("% of cycle", fontsize=9, labelpad=1)
     name = textwrap.fill(title, 36, max_lines=1, placeholder="…")
     plot.suptitle(name, y=1 - 0.05 / height, fontsize=11, fontweight="bold", parse_math=False)

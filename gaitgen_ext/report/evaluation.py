@@ -10,7 +10,7 @@ from gaitgen_ext.metrics.profile import GAIT_FEATURES, Profile, gait_column
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.metrics.transfer import ALPHAS, RHYTHM, Sweep
 from gaitgen_ext.motion.gait import CLINICAL, UNITS
-from gaitgen_ext.report import glossary, plots
+from gaitgen_ext.report import cycles, glossary, plots
 from gaitgen_ext.report.document import Document
 from gaitgen_ext.report.tables import Cell, Table
 from gaitgen_ext.report.viewer import Panel, player
@@ -55,6 +55,7 @@ def add_figures(document: Document, figures: Metrics, reference: Reference, gene
     _add_parts(document, figures)
     _add_classes(document, figures, reference)
     _add_features(document, reference, generated)
+    cycles.add_cycles(document, reference.held_out, generated.walks, reference.labels, reference.data.simulated)
 
 
 def _section(title: str, shown: Metrics) -> Table:

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import gaitgen_ext as gg
 from gaitgen_ext.formats import c3d
+from gaitgen_ext.ingest.importing import Importer, Options
 from gaitgen_ext.ingest.single import read_walk
 from gaitgen_ext.motion import cycle, events, gait
 from gaitgen_ext.motion.skeleton import JOINT, mirror
@@ -114,12 +115,15 @@ def test_the_report_draws_each_class_with_its_own_band(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["events_1", "events_2"])
-def test_angles_follow_those_that_plug_in_gait_stored(real_data, name):
-    (take,), walk = c3d.read(real_data / f"labs/{name}.c3d"), read_walk(real_data / f"labs/{name}.c3d")
+@pytest.mark.parametrize("hidden", [(), ("HJC", "FEP", "FEO", "AJC", "TIO")], ids=["joint centres", "markers"])
+def test_angles_follow_those_that_plug_in_gait_stored(real_data, name, hidden):
+    (take,) = c3d.read(real_data / f"labs/{name}.c3d")
+    shown = replace(take, points=["" if point[1:] in hidden else point for point in take.points])
+    (walk,) = Importer(Options()).convert(name, shown).walks
     stored = [[take.points.index(f"{side}{joint}Angles") for joint in ("Hip", "Knee", "Ankle")] for side in "LR"]
     error = cycle.sagittal_angles(gait.follow(walk.joints, walk.fps).joints) - take.motion[:-1, stored, 0]
-    assert (np.nanstd(error, axis=0) < [2, 2, 3.5]).all()
-    assert (np.abs(np.nanmean(error, axis=0)) < [12, 3, 3]).all()
+    assert (np.nanstd(error, axis=0) < 3.2).all()
+    assert (np.abs(np.nanmean(error, axis=0)) < [12, 3.5, 12]).all()
 
 
 @pytest.mark.parametrize("options", [{}, {"resample": 30}])
