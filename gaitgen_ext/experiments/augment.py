@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
@@ -78,26 +78,28 @@ def augment(
     if trained and (steps or minutes):
         raise GaitError("steps and minutes are for retraining with --patients, --cv or --scarce")
     data = at_training_rate(data, generator.run.fps if generator.run else None)
+    target = None if target is None else load_dataset(target)
+    data = data.without((trained.unseen if trained else ()) + (target.unseen if target else ()))
     data = everybody(data, split, "--cv" if cv is not None else "--patients") if dealt else data
     limits.check(size * len(data), limits.WALKS, "walks in the enlarged dataset")
-    chosen = _classifiers(STANDARD if dealt else CLASSIFIERS[len(STANDARD) :], classifiers)
+    chosen = _classifiers(STANDARD if dealt else CLASSIFIERS[len(STANDARD) :], classifiers, data.labels.continuous)
     trial = Trial(chosen, _arms(arms, generator.config.model, patients is not None), data.labels, repeats, size, seed)
     protocols = Protocols(generator, data, out, split, trial, shard)
 
-    name = data.root.resolve().name
-    lead = f"Macro F1 on the real {split} walks of {name}."
+    name, figure = data.root.resolve().name, "Mean absolute error" if data.labels.continuous else "Macro F1"
+    lead = f"{figure} on the real {split} walks of {name}."
     warnings = caveats(data, None if dealt else split, trained)
     simulated = data.simulated or bool(trained and trained.simulated)
     everyone = f"{len({record.participant for record in data.records})} people of {name}"
     if patients is not None:
         results = protocols.patients(patients, controls, paired, draws)
         lead = (
-            f"Macro F1, pooled over {draws} draws from {everyone}. Each draw trains on its patients"
+            f"{figure}, pooled over {draws} draws from {everyone}. Each draw trains on its patients"
             f"{' with their healthy walks' if paired else ''} and healthy controls (n = {controls}), "
             "and tests on all others."
         )
     elif cv is not None:
-        results, lead = protocols.folds(cv), f"Macro F1 on {everyone}, each tested once."
+        results, lead = protocols.folds(cv), f"{figure} on {everyone}, each tested once."
     elif scarce is not None:
         results = protocols.scarce(_scarce_classes(scarce, data))
         lead += f" The scarce class has at most {SCARCE_WALKS} walks of one person, for the generator too."
@@ -105,9 +107,8 @@ def augment(
             shared = [key for key in cut[0] if all(key in rows for rows in cut)]
             results = {SCARCE_MEAN: {key: across([rows[key] for rows in cut]) for key in shared}, **results}
     elif target is not None:
-        target = load_dataset(target)
         results, simulated = protocols.cross(target), simulated or target.simulated
-        lead = f"Macro F1 on all real walks of {target.root.resolve().name}; the source is {name}."
+        lead = f"{figure} on all real walks of {target.root.resolve().name}; the source is {name}."
         warnings = list(dict.fromkeys([*caveats(data, None, trained), *caveats(target, None)]))
     else:
         results = protocols.whole()
@@ -142,8 +143,8 @@ def _generator(
     return Generator(run.config, run, budget, device), run.preset or "not recorded"
 
 
-def _classifiers(default: Sequence[str], wanted: Any) -> dict[str, Any]:
-    """By name: that name again, or the scikit-learn classifier."""
+def _classifiers(default: Sequence[str], wanted: Any, continuous: bool) -> dict[str, Any]:
+    """By name: that name again, or the scikit-learn classifier, which for a continuous score is a regressor."""
     if wanted is None or isinstance(wanted, str):
         return {name: name for name in choose("classifier", default if wanted is None else wanted, CLASSIFIERS)}
     if not isinstance(wanted, Mapping):
@@ -154,8 +155,8 @@ def _classifiers(default: Sequence[str], wanted: Any) -> dict[str, Any]:
     for name, kind in wanted.items() or [("", "")]:
         if isinstance(kind, str):
             choose("classifier", [kind], CLASSIFIERS)
-        elif not (isinstance(kind, BaseEstimator) and is_classifier(kind)):
-            raise GaitError(f"{kind!r} is not a scikit-learn classifier")
+        elif not (isinstance(kind, BaseEstimator) and (is_regressor if continuous else is_classifier)(kind)):
+            raise GaitError(f"{kind!r} is not a scikit-learn {'regressor' if continuous else 'classifier'}")
         if name == MEAN:
             raise GaitError(f"{MEAN!r} names the mean of the classifiers, so none of them may be called that")
     return dict(wanted)

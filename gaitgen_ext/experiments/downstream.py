@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold
 from tqdm import tqdm
 
 from gaitgen_ext.core.errors import GaitError
-from gaitgen_ext.data.dataset import SPLITS, Dataset
+from gaitgen_ext.data.dataset import SPLITS, Dataset, labelled
 from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.overlap import copy_groups
 from gaitgen_ext.data.walk import Walk
@@ -19,7 +19,9 @@ from gaitgen_ext.metrics.classifiers import build_classifier, score_arms, tally
 from gaitgen_ext.metrics.metric import Metrics
 from gaitgen_ext.metrics.profile import Profile, class_indices, person_indices
 from gaitgen_ext.metrics.reference import real_walks
+from gaitgen_ext.metrics.regression import arm_errors, fit_regressor
 from gaitgen_ext.metrics.windows import window_length
+from gaitgen_ext.motion.unseen import common_lack
 from gaitgen_ext.runs.run import Run
 
 SETTINGS = ("ide", "ev", "taa")
@@ -27,8 +29,8 @@ _FOLDS = 5
 
 Fold = tuple[Sequence[Walk], Sequence[Walk]]
 """Real walks to fit on, and real walks to test on."""
-Predictions = dict[str, dict[str, list[list[int]]]]
-"""By classifier and arm: for each repeat, the class that is predicted for each tested walk."""
+Predictions = dict[str, dict[str, list[list[int | float]]]]
+"""By classifier and arm: for each repeat, the class or the score that is predicted for each tested walk."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,10 @@ class Trial:
         return vars(self) | {"classifiers": classifiers, "labels": self.labels.model_dump()}
 
     def profile(self, walks: Sequence[Walk]) -> Profile:
-        return Profile(walks, self.labels, window_length(walks))
+        return Profile(walks, self.labels, window_length(walks), unseen=common_lack(walk.unseen for walk in walks))
+
+    def _like(self, known: Profile, walks: Sequence[Walk]) -> Profile:
+        return Profile(walks, self.labels, known.length, unseen=known.unseen)
 
     def added(self, arm: str, run: Run | None, training: Sequence[Walk], repeat: int = 0) -> list[Walk]:
         return added_walks(arm, training, self.labels, run, self.size, (self.seed + repeat) % 2**32)
@@ -63,31 +68,44 @@ class Trial:
     ) -> Predictions:
         """Fit every classifier with every arm. `measured` are the two sides' profiles, where jobs share their walks."""
         known = measured[0] if measured else self.profile(training)
-        unseen = measured[1] if measured else Profile(tested, self.labels, known.length)
+        unseen = measured[1] if measured else self._like(known, tested)
         classifiers = {name: build_classifier(kind, known) for name, kind in self.classifiers.items()}
         predicted: Predictions = {name: defaultdict(list) for name in classifiers}
         rounds = [(arm, repeat) for arm in self.arms for repeat in range(self.repeats)]
         for arm, repeat in tqdm(rounds, desc="classifying", leave=False, disable=None):
             added = self.added(arm, run, training, repeat)
-            sets = [known, Profile(added, self.labels, known.length)] if added else [known]
-            labels = np.concatenate([walks.label for walks in sets])
+            sets = [known, self._like(known, added)] if added else [known]
+            labels, scores = np.hstack([walks.label for walks in sets]), np.hstack([walks.score for walks in sets])
+            balanced, seed = arm == "weights", (self.seed + repeat) % 2**32
             for name, classifier in classifiers.items():
                 inputs = np.concatenate([*map(classifier.describe, sets)])
-                fitted = classifier.fit(inputs, labels, arm == "weights", (self.seed + repeat) % 2**32)
+                if self.labels.continuous:
+                    fitted = fit_regressor(self.classifiers[name], inputs, scores, labels if balanced else None, seed)
+                else:
+                    fitted = classifier.fit(inputs, labels, balanced, seed)
                 predicted[name][arm].append(fitted.predict(classifier.describe(unseen)).tolist())
         return predicted
 
     def pool(self, parts: Sequence[Predictions], tested: Sequence[Sequence[Walk]]) -> dict[str, Metrics]:
-        """The figures of each "classifier/arm", with the predictions of all folds or draws pooled."""
+        """The figures of each "classifier/arm", with the predictions of all folds or draws pooled.
+
+        A predicted score has its error, and counts for the F1 as the band that it lies in.
+        """
         walks = [walk for own in tested for walk in own]
         truth, people = class_indices(walks, self.labels), person_indices(walks)
         people = people if people.any() else np.arange(len(walks))
-        counts = {
-            (name, arm): tally(np.hstack([part[name][arm] for part in parts]), truth, people, len(self.labels.names))
+        guesses = {
+            (name, arm): np.hstack([part[name][arm] for part in parts])
             for name, arms in parts[0].items()
             for arm in arms
         }
-        return score_arms(counts, self.labels)
+        errors: dict[str, Metrics] = {}
+        if self.labels.continuous:
+            scores = np.array([walk.score for walk in walks])
+            errors = arm_errors({key: np.abs(own - scores) for key, own in guesses.items()}, people)
+            guesses = {key: np.searchsorted(self.labels.edges[1:-1], own, "right") for key, own in guesses.items()}
+        counts = {key: tally(own, truth, people, len(self.labels.names)) for key, own in guesses.items()}
+        return {key: errors.get(key, {}) | figures for key, figures in score_arms(counts, self.labels).items()}
 
     def scores(self, run: Run | None, folds: Sequence[Fold]) -> dict[str, Metrics]:
         return self.pool([self.predict(run, *fold) for fold in folds], [tested for _, tested in folds])
@@ -96,11 +114,11 @@ class Trial:
 def target_walks(target: Dataset, source: Dataset) -> list[Walk]:
     """All real walks of a second dataset, at the source's frame rate and in its hip order and spelling."""
     homes = {record.split for record in target.records if record.label and not record.synthetic}
-    target, names = target.at_rate(source.fps), source.labels.names
+    target = target.at_rate(source.fps).without(source.unseen)
     walks = [walk for split in SPLITS if split in homes or not homes for walk in real_walks(target, split)]
     if not person_indices(walks).any():
         raise GaitError(f"{target.root} needs at least two people: one to train on and one to test on")
-    return [replace(w.with_hip_order(source.hip_order), label=names[source.labels.index(w.label)]) for w in walks]
+    return [labelled(walk.with_hip_order(source.hip_order), source.labels) for walk in walks]
 
 
 def cross_folds(setting: str, source: Sequence[Walk], target: Sequence[Walk]) -> Iterator[Fold]:

@@ -35,8 +35,7 @@ def evaluate(
     """Score a run on the real walks of `split`, and write metrics.json, report.html and plots/ to `out`."""
     check_free(out)
     run = remembering(load(run, device))
-    reference = Reference(data, split, run.fps)
-    reference.check(run)
+    reference = Reference(data, split, run.fps).check(run)
     if umap:
         require("umap", "umap", "Without it, the latent maps use t-SNE")
     title = f"{run.name}, preset {run.preset or 'not recorded'}"

@@ -101,7 +101,8 @@ def fingerprint(data: Dataset) -> str:
     """Identifies the walks, their labels and their splits, wherever the folder lies."""
     digest = hashlib.sha256()
     for walk in data:
-        digest.update(repr((walk.name, walk.participant, walk.label, walk.split)).encode() + walk.features.tobytes())
+        facts = walk.name, walk.participant, walk.label_text or None, walk.split
+        digest.update(repr(facts).encode() + walk.features.tobytes())
     return digest.hexdigest()[:16]
 
 

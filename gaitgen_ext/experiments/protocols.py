@@ -185,8 +185,8 @@ class Protocols:
                 }
         return {f"{count} {kind} {'patient' if count == 1 else 'patients'} a class": rows}
 
-    def _ceiling(self, wanted: set[str]) -> dict[tuple[str, str], int]:
-        """By classifier and walk, the class that is predicted with class weights and all other people's walks."""
+    def _ceiling(self, wanted: set[str]) -> dict[tuple[str, str], float]:
+        """By classifier and walk, what is predicted with class weights and all other people's walks."""
         dealt = people.folds(self.data, min(_CEILING_FOLDS, len({record.participant for record in self.data.records})))
         jobs = {
             f"ceiling-fold{number + 1}": fold

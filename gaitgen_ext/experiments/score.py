@@ -15,7 +15,7 @@ import numpy as np
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_json
-from gaitgen_ext.data.dataset import Dataset, load_dataset
+from gaitgen_ext.data.dataset import Dataset, labelled, load_dataset
 from gaitgen_ext.data.overlap import listed, made_from
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.ingest import summary
@@ -25,6 +25,7 @@ from gaitgen_ext.metrics.metric import Metric, Metrics, plain
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.motion import features
 from gaitgen_ext.motion.timing import resample
+from gaitgen_ext.motion.unseen import common_lack
 from gaitgen_ext.report import evaluation
 from gaitgen_ext.report.document import Document
 
@@ -61,6 +62,7 @@ def score(
         raise GaitError(f"{', '.join(reading)}: these say how to read files, so they need a path and not walks")
     simulated = reference.data.simulated or (isinstance(walks, Dataset) and walks.simulated)
     walks = _checked([walks] if isinstance(walks, Walk) else list(walks), name, reference)
+    reference = reference.without(common_lack(walk.unseen for walk in walks))
     if imported:
         undefined |= dict.fromkeys(("floor_error", "under_floor"), "reading a file puts its walk on the floor")
     if reference.split != "train" and (found := made_from(walks, reference.held_out)):
@@ -70,7 +72,8 @@ def score(
                 "trained on them, so their scores there would not be held out. Choose another split"
             )
         notes.append(f"Some of the walks are held-out recordings themselves ({listed(found)}), which they must match.")
-        undefined["synthetic_only_f1"] = "it would be tested on its own training people"
+        taught = ("synthetic_only_f1", "synthetic_only_error")[: 1 + reference.labels.continuous]
+        undefined |= dict.fromkeys(taught, "it would be tested on its own training people")
     given = {reference.labels.index(walk.label) for walk in walks}
     if missing := [reference.labels.names[label] for label in sorted(set(reference.held_out_labels) - given)]:
         notes.append(f"None of the walks is of these classes, so they are left out: {', '.join(missing)}.")
@@ -127,10 +130,10 @@ def _checked(walks: list[Walk], name: str, reference: Reference) -> list[Walk]:
         if not isinstance(walk, Walk):
             raise GaitError(f"score takes Walks, not {type(walk).__name__}. Walk.from_joints makes one from joints")
         walk.check()
-        if walk.label is None:
+        if not walk.label_text:
             raise GaitError(f"{name}: {walk.name} has no label. For files, give --labels or --labels-from")
         try:
-            label = known.names[known.index(walk.label)]
+            walk = labelled(walk, known)
         except GaitError as error:
             raise GaitError(f"{name}: {walk.name} has an {error}") from None
         if len(walk.features) < walk.fps / 2:
@@ -139,7 +142,7 @@ def _checked(walks: list[Walk], name: str, reference: Reference) -> list[Walk]:
             # Unlike `Walk.at_rate`, this leaves the walk at its height, so that the floor's figures still see it.
             poses = resample(features.to_poses(walk.features), walk.fps, fps)
             walk = replace(walk, features=features.encode(poses, walk.hip_order), fps=fps, made_from=walk.copy_traces)
-        checked.append(replace(walk, label=label))
+        checked.append(walk)
     real = set(reference.held_out_labels) & set(reference.training_labels)
     if not real & {known.index(walk.label) for walk in checked}:
         raise GaitError(f"{name}: there is no walk of a class that both the train and the {reference.split} split have")

@@ -12,6 +12,7 @@ from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike, new_folder, write_json
 from gaitgen_ext.data.dataset import Dataset, load_dataset
 from gaitgen_ext.experiments.study import Key, Truth, disguise, draw_walks
+from gaitgen_ext.motion.unseen import describe, whole_parts
 from gaitgen_ext.report.page import write_page
 from gaitgen_ext.report.viewer import MAX_SECONDS, MAX_WALKS, Panel, pack, player
 
@@ -31,6 +32,10 @@ def build_study(
     Without a seed the draw is secret, so that nobody can repeat it to learn the answers. The key records the seed.
     """
     real, synthetic = load_dataset(real), load_dataset(synthetic)
+    # A clip that alone had arms would give its origin away.
+    real, synthetic = real.without(synthetic.unseen), synthetic.without(real.unseen)
+    if real.unseen:
+        log.info("All clips are shown without %s, which some walks lack", describe(real.unseen))
     if not 1 <= seconds <= MAX_SECONDS:
         raise GaitError(f"a clip lasts from 1 to {MAX_SECONDS} seconds, not {seconds:g}")
     limits.check(2 * per_class * len(real.labels.names), MAX_WALKS, "clips in one study")
@@ -38,8 +43,11 @@ def build_study(
     rng, frames = np.random.default_rng(seed), round(seconds * real.fps)
     with new_folder(out) as folder:
         rated, tutorial = draw_walks(real, synthetic, per_class, frames, rng)
+        unseen = whole_parts(joint for walk, _ in rated for joint in walk.unseen)
         # Clips are numbered in their shuffled order, so a number says nothing.
-        clips = {str(number): pack(disguise(walk, frames), real.fps) for number, (walk, _) in enumerate(rated, 1)}
+        clips = {
+            str(number): pack(disguise(walk, frames), real.fps, unseen) for number, (walk, _) in enumerate(rated, 1)
+        }
         key = Key(
             study=sha256(str(clips).encode()).hexdigest()[:16],
             seed=seed,

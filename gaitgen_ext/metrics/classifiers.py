@@ -59,12 +59,20 @@ def _statistics_and_gait(walks: Profile) -> np.ndarray:
 
 
 def _fit_estimator(estimator: Any, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int) -> Any:
+    rows = balanced_rows(labels) if balanced else slice(None)
+    pipeline = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), clone(estimator))
+    return seeded(pipeline, seed).fit(inputs[rows], labels[rows])
+
+
+def balanced_rows(labels: np.ndarray) -> np.ndarray:
     """Not every estimator takes weights, so classes are balanced by repeating their walks."""
     groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    rows = np.concatenate([np.resize(own, max(map(len, groups))) for own in groups]) if balanced else slice(None)
-    pipeline = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), clone(estimator))
-    unseeded = [key for key, value in pipeline.get_params().items() if key.endswith("random_state") and value is None]
-    return pipeline.set_params(**dict.fromkeys(unseeded, seed)).fit(inputs[rows], labels[rows])
+    return np.concatenate([np.resize(own, max(map(len, groups))) for own in groups])
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    unseeded = [key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None]
+    return estimator.set_params(**dict.fromkeys(unseeded, seed))
 
 
 def fitted_on(walks: Profile, tested: Profile, labels: LabelSet) -> Metric:
@@ -95,10 +103,10 @@ def tally(predicted: np.ndarray, truth: np.ndarray, people: np.ndarray, classes:
 
 def _resampled(counts: np.ndarray) -> np.ndarray:
     """(1 + RESAMPLES, repeats, classes, classes): a `tally` summed over all people, then over each resample of them."""
-    return np.tensordot(_times_drawn(counts.shape[1], seed=0), counts, (1, 1))
+    return np.tensordot(times_drawn(counts.shape[1], seed=0), counts, (1, 1))
 
 
-def _times_drawn(items: int, seed: int) -> np.ndarray:
+def times_drawn(items: int, seed: int) -> np.ndarray:
     draws = np.random.default_rng(seed).multinomial(items, np.full(items, 1 / items), RESAMPLES)
     return np.vstack([np.ones(items), draws])
 
@@ -115,7 +123,7 @@ def score_arms(counts: Mapping[tuple[str, str], np.ndarray], labels: LabelSet) -
     """
     draws: dict[tuple[str, str], dict[str, np.ndarray]] = {}
     for key, own in counts.items():
-        repeats = _times_drawn(len(own), seed=1) / len(own)
+        repeats = times_drawn(len(own), seed=1) / len(own)
         draws[key] = {name: (score * repeats).sum(axis=1) for name, score in class_scores(_resampled(own)).items()}
     for (name, _), own_draws in draws.items():
         own_draws["gain"] = own_draws["macro_f1"] - draws[name, "real"]["macro_f1"]

@@ -10,6 +10,7 @@ from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics.metric import Metric, Metrics, ratio
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.motion.gait import CLINICAL, feature_table
+from gaitgen_ext.motion.unseen import NEEDS
 from gaitgen_ext.runs.run import Run
 
 _TRIALS, _CANDIDATES = 200, 500
@@ -24,7 +25,8 @@ def score_donors(run: Run, reference: Reference) -> Metrics:
     motions = [motion for motion, _, _ in trials for _ in range(2)]
     donors = [donor for _, *pair in trials for donor in pair]
     truths = [resimulate(motion, donor.notes["severity"]) for motion, donor in zip(motions, donors, strict=True)]
-    unmixed, mixed, true = map(_measure, (motions, run.mix_all(motions, donors), truths))
+    names = [name for name in CLINICAL if NEEDS.get(name) not in reference.unseen]
+    unmixed, mixed, true = (_measure(walks, names) for walks in (motions, run.mix_all(motions, donors), truths))
     spread = np.nanstd(np.concatenate([unmixed, true]), axis=(0, 1))
     agreement = np.nansum(np.diff(mixed, axis=1) * np.diff(true, axis=1) / spread**2, axis=(1, 2))
     ordered = (1 + np.sign(agreement)) / 2
@@ -53,6 +55,6 @@ def _trials(reference: Reference) -> list[tuple[Walk, Walk, Walk]]:
     return trials
 
 
-def _measure(walks: Sequence[Walk]) -> np.ndarray:
+def _measure(walks: Sequence[Walk], names: Sequence[str]) -> np.ndarray:
     """(trials, 2, features)"""
-    return feature_table((walk.joints, walk.fps) for walk in walks).reshape(-1, 2, len(CLINICAL))
+    return feature_table(((walk.joints, walk.fps) for walk in walks), names).reshape(-1, 2, len(names))

@@ -14,10 +14,12 @@ from gaitgen_ext.metrics.classifiers import fitted_on
 from gaitgen_ext.metrics.clinical import clinical_gap, coverage, detectability, halves
 from gaitgen_ext.metrics.distribution import diversity, frechet, mean_gap
 from gaitgen_ext.metrics.metric import Metric, Metrics, confusion, defined_mean, ratio
-from gaitgen_ext.metrics.profile import Profile, speed_consistency
+from gaitgen_ext.metrics.profile import Profile, seen_positions, speed_consistency
 from gaitgen_ext.metrics.reference import Reference, draw
+from gaitgen_ext.metrics.regression import score_regression
 from gaitgen_ext.motion.features import POSITIONS
 from gaitgen_ext.motion.gait import straightness
+from gaitgen_ext.motion.unseen import common_lack
 from gaitgen_ext.runs.run import Run
 
 REPEATS, WALKS = 10, 240
@@ -47,7 +49,8 @@ log = logging.getLogger(__name__)
 def _sample_like(run: Run, reference: Reference, walks: int, seed: int) -> list[Walk]:
     """Generated walks with the labels and lengths of up to `walks` held-out ones."""
     real = [reference.held_out[i] for i in draw(reference.held_out_labels, walks, np.random.default_rng(seed))]
-    return list(run.sample([str(walk.label) for walk in real], [len(walk.features) for walk in real], seed=seed))
+    labels = [run.labels.nearest(walk.label_text) for walk in real]
+    return list(run.sample(labels, [len(walk.features) for walk in real], seed=seed))
 
 
 def generate_sets(run: Run, reference: Reference, repeats: int, walks: int, seed: int) -> Profile:
@@ -55,7 +58,7 @@ def generate_sets(run: Run, reference: Reference, repeats: int, walks: int, seed
     if min(repeats, walks) < 1:
         raise GaitError("repeats and walks must be at least 1")
     limits.check(repeats * walks, limits.WALKS, "walks to generate")
-    reference.check(run)
+    reference = reference.check(run)
     seeds = tqdm(np.random.default_rng(seed).integers(2**31, size=repeats), "generating", leave=False, disable=None)
     return reference.profile(chain.from_iterable(_sample_like(run, reference, walks, int(own)) for own in seeds))
 
@@ -69,6 +72,7 @@ def score_generation(
     generated: Profile | None = None,
 ) -> Metrics:
     """The figures of `generate_sets`, beside what real walks score. `generated` are those sets, if they are at hand."""
+    reference = reference.check(run)
     ours, random = generated or generate_sets(run, reference, repeats, walks, seed), np.random.default_rng(seed)
     if note := small_sample(reference, walks):
         log.warning(note)
@@ -81,6 +85,9 @@ def score_generation(
     known = [reference.training[i] for i in draw(reference.training_labels, walks, np.random.default_rng(0))]
     figures |= _novelty(ours, reference, Metric.of_median(reference.distances(rebuilt(known)), "mm"))
     names = np.array(reference.labels.names)[np.unique(reference.held_out_labels)].tolist()
+    names = [
+        run.labels.nearest(str(reference.labels.score(name))) if reference.labels.continuous else name for name in names
+    ]
     labels = names * max(1, _LONG_WALKS // len(names))
     long = list(run.sample(labels, [round(_LONG_SECONDS * reference.data.fps)] * len(labels), seed=seed))
     return reference.withhold(figures | score_clinical(ours, reference) | _straightness(long, reference))
@@ -88,6 +95,7 @@ def score_generation(
 
 def score_walks(walks: Sequence[Walk], reference: Reference, seed: int = 0, profile: Profile | None = None) -> Metrics:
     """Every figure that needs no run, for labelled walks at the reference's frame rate. `profile` is theirs."""
+    reference = reference.without(common_lack(walk.unseen for walk in walks))
     ours = profile or reference.profile(walks)
     figures = _against_real([ours], reference, reference.position_std, np.random.default_rng(seed))
     figures |= _novelty(ours, reference) | score_clinical(ours, reference) | _straightness(walks, reference)
@@ -117,6 +125,8 @@ def score_clinical(ours: Profile, reference: Reference) -> Metrics:
             same_people = [training[half == 0], training[half == 1]]
         figures[name] = compare(ours, real).beside(compare(stand_ins, real))
         figures[f"{name}_training"] = compare(ours, training).beside(compare(*same_people))
+    if reference.labels.continuous:
+        figures |= score_regression(ours, stand_ins, reference)
     alone = fitted_on(ours[draw(ours.label, len(training.label), random)], real, reference.labels)
     consistency, true = (Metric.of_median(speed_consistency(walks), "ratio") for walks in (ours, real))
     return figures | {
@@ -183,6 +193,8 @@ def _against_real(
     rebuilt: Profile | None = None,
 ) -> Metrics:
     """The mean of `set_scores` over the sets, with floors, overall and by class."""
+
+    std = std[seen_positions(reference.unseen)]
 
     def within(classes: Sequence[int]) -> Metrics:
         def scores(profile: Profile) -> dict[str, float]:

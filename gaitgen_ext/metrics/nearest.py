@@ -23,6 +23,7 @@ class NearestWalk:
     def __init__(self, poses: Sequence[np.ndarray]) -> None:
         walks = [window(pose, max(len(pose), FRAMES))[:, 1:] for pose in poses]
         joined = np.concatenate(walks)
+        self._joints = 1 + int(joined.any(axis=(0, 2)).sum())  # the pelvis, and all that are not unseen
         # Centring keeps the squares small, so that float32 resolves their differences.
         self._centre = joined.mean(axis=0)
         frames = torch.from_numpy(joined - self._centre).flatten(1)
@@ -38,7 +39,7 @@ class NearestWalk:
         """For the middle frames of each `body_frame` sequence, the least RMS joint distance in metres."""
         queries = torch.from_numpy(windows(poses, FRAMES)[:, :, 1:] - self._centre).flatten(2)
         least = torch.cat([self._least(batch) for batch in queries.split(_QUERIES_AT_ONCE)])
-        return (least.clamp(min=0) / (FRAMES * poses[0].shape[1])).sqrt().numpy()
+        return (least.clamp(min=0) / (FRAMES * self._joints)).sqrt().numpy()
 
     def _least(self, queries: torch.Tensor) -> torch.Tensor:
         spectra = torch.fft.rfft(-2 * queries, _BLOCK, dim=1).conj_physical().transpose(0, 1).contiguous()

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from gaitgen_ext.data.labels import LabelSet
+from gaitgen_ext.data.splits import person_numbers
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics import distribution, judge
 from gaitgen_ext.metrics.windows import body_frame, window, windows
 from gaitgen_ext.motion import gait
 from gaitgen_ext.motion.features import POSE, POSITIONS
+from gaitgen_ext.motion.unseen import NEEDS, Unseen, seen_mask
 
 if TYPE_CHECKING:
     from gaitgen_ext.metrics.reference import Reference
@@ -28,36 +30,55 @@ _CLIP_OF_A_TAKE = re.compile(r"([_-](s|sensor|cam|camera|view|part|clip)\d+)+$",
 
 
 def class_indices(walks: Iterable[Walk], labels: LabelSet) -> np.ndarray:
-    return np.array([labels.index(walk.label) for walk in walks], dtype=np.int64)
+    return np.array([labels.index(walk.label_text) for walk in walks], dtype=np.int64)
 
 
 def person_indices(walks: Iterable[Walk]) -> np.ndarray:
     """An index per person. A walk that names nobody is a person of its own."""
-    keys = [f"+{walk.participant}" if walk.participant else f"-{at}" for at, walk in enumerate(walks)]
-    return np.unique(keys, return_inverse=True)[1]
+    return person_numbers([walk.participant for walk in walks])
+
+
+def seen_positions(unseen: Unseen) -> np.ndarray:
+    """Which of the position features are those of seen joints."""
+    return seen_mask(unseen)[1:].repeat(3)
 
 
 class Profile:
     """Arrays with one row per walk, each computed on first use. `profile[rows]` is the profile of some walks."""
 
     def __init__(
-        self, walks: Iterable[Walk], labels: LabelSet, length: int, reference: "Reference | None" = None
+        self,
+        walks: Iterable[Walk],
+        labels: LabelSet,
+        length: int,
+        reference: "Reference | None" = None,
+        unseen: Unseen = (),
     ) -> None:
-        """`length` is that of the middle window, which is all that classifiers see. `reference` has the judges."""
+        """`length` is that of the middle window, which is all that classifiers see. `reference` has the judges.
+
+        Nothing is measured on the `unseen` joints, and what needs them is NaN.
+        """
+        walks = (walk.without(unseen) for walk in walks)
         # Only the columns that determine the joints are kept: a quarter of the memory.
         self.walks = [replace(walk, features=walk.features[:, POSE].copy()) for walk in walks]
         self.label, self.length = class_indices(self.walks, labels), length
+        self.score = np.array([labels.score(walk.label_text) for walk in self.walks], dtype=float)
+        self.unseen, self._seen = unseen, seen_mask(unseen)
         self._reference = cast("Reference", reference)
 
     def __getitem__(self, rows: np.ndarray) -> "Profile":
         return cast(Profile, _Rows(self, rows))
 
-    def _each(self, measure: Callable[[Walk], Any]) -> np.ndarray:
-        return np.array([measure(walk) for walk in self.walks])
+    def _each(self, measure: Callable[[Walk], Any], needs: str = "pelvis") -> np.ndarray:
+        return np.array([np.nan if needs in self.unseen else measure(walk) for walk in self.walks])
+
+    def _gait_table(self, walks: Iterable[tuple[np.ndarray, float]]) -> np.ndarray:
+        table = gait.feature_table(walks, GAIT_FEATURES)
+        return np.where([NEEDS.get(name) in self.unseen for name in GAIT_FEATURES], np.nan, table)
 
     @cached_property
     def poses(self) -> list[np.ndarray]:
-        return [body_frame(walk) for walk in self.walks]
+        return [body_frame(walk, self.unseen) for walk in self.walks]
 
     @cached_property
     def clips(self) -> np.ndarray:
@@ -91,28 +112,28 @@ class Profile:
 
     @cached_property
     def gait(self) -> np.ndarray:
-        return gait.feature_table(((walk.joints, walk.fps) for walk in self.walks), GAIT_FEATURES)
+        return self._gait_table((walk.joints, walk.fps) for walk in self.walks)
 
     @cached_property
     def window_gait(self) -> np.ndarray:
         middles = ((window(walk.joints, min(self.length, len(walk.joints))), walk.fps) for walk in self.walks)
-        return gait.feature_table(middles, GAIT_FEATURES)
+        return self._gait_table(middles)
 
     @cached_property
     def variance(self) -> np.ndarray:
-        return self._each(lambda walk: walk.features[:, POSITIONS].var(axis=0, ddof=1))
+        return self._each(lambda walk: walk.features[:, POSITIONS][:, seen_positions(self.unseen)].var(axis=0, ddof=1))
 
     @cached_property
     def arm_range(self) -> np.ndarray:
-        return self._each(lambda walk: distribution.arm_range(walk.joints))
+        return self._each(lambda walk: distribution.arm_range(walk.joints), needs="left_wrist")
 
     @cached_property
     def trunk_height(self) -> np.ndarray:
-        return self._each(lambda walk: distribution.trunk_height(walk.joints))
+        return self._each(lambda walk: distribution.trunk_height(walk.joints), needs="neck")
 
     @cached_property
     def acceleration(self) -> np.ndarray:
-        return self._each(lambda walk: gait.mean_acceleration(walk.joints, walk.fps))
+        return self._each(lambda walk: gait.mean_acceleration(walk.joints[:, self._seen], walk.fps))
 
     @cached_property
     def sliding(self) -> np.ndarray:
@@ -120,11 +141,11 @@ class Profile:
 
     @cached_property
     def floor_error(self) -> np.ndarray:
-        return self._each(lambda walk: distribution.floor_error(walk.joints))
+        return self._each(lambda walk: distribution.floor_error(walk.joints), needs="left_foot")
 
     @cached_property
     def under_floor(self) -> np.ndarray:
-        return self._each(lambda walk: distribution.under_floor(walk.joints))
+        return self._each(lambda walk: distribution.under_floor(walk.joints), needs="left_foot")
 
 
 class _Rows:

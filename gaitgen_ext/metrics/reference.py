@@ -19,6 +19,7 @@ from gaitgen_ext.metrics.networks import GaitEncoder
 from gaitgen_ext.metrics.profile import Profile, class_indices
 from gaitgen_ext.metrics.windows import middle, window_length
 from gaitgen_ext.motion.features import POSITIONS
+from gaitgen_ext.motion.unseen import Unseen, describe, whole_parts
 from gaitgen_ext.runs.leaks import refuse_leakage, refuse_overlap
 from gaitgen_ext.runs.run import Run
 
@@ -28,6 +29,10 @@ _SEARCHED = 240
 _CONFOUNDED_SHARE = 0.75
 _INFLATED = ("adherence", "transfer", "probe", "motion_f1", "pathology_f1", "pmpg", "ds")
 """Words in the names of the figures that rest on a classifier which may have learned people instead of classes."""
+_NEEDS = {"aamd": "left_wrist", "asmd": "neck"} | {
+    f"{mixes}{name}": "left_foot" for mixes in ("", "mix_") for name in ("floor_error", "under_floor")
+}
+"""The figures that rest on a joint which a recording may lack."""
 
 
 def at_training_rate(data: PathLike | Dataset, run_fps: float | None = None) -> Dataset:
@@ -70,6 +75,8 @@ def check_fits(run: Run, data: Dataset) -> None:
         raise GaitError(
             f"{data.root} has {data.fps:g} fps but the run has {run.fps:g}. Prepare it with --resample {run.fps:g}"
         )
+    if run.labels.continuous and data.labels.continuous:
+        return
     for label in sorted({record.label for record in data.records if record.label}):
         try:
             run.labels.index(label)
@@ -85,6 +92,7 @@ def caveats(data: Dataset, split: str | None, run: Run | None = None) -> list[st
         "The data is simulated: these figures say nothing about real patients.": data.simulated,
         "The run was trained on simulated walks.": run and run.simulated and not data.simulated,
         "Some walks name no participant, so people may overlap between the splits.": data.people_may_overlap,
+        f"Scored on the joints that all walks have, which leaves out the {describe(data.unseen)}.": data.unseen,
         "Scored on the training split: nothing here is held out.": split == "train",
         f"Left out, because the {split} split has no walk of them: {', '.join(missing)}.": missing,
     }
@@ -96,8 +104,9 @@ class Reference:
 
     def __init__(self, data: PathLike | Dataset, split: str = "test", fps: float | None = None) -> None:
         """Data of a high frame rate is brought down as for training, or to a run's `fps`."""
-        self.data, self.split = at_training_rate(data, fps), split
-        self.labels = self.data.labels
+        self.data, self.split = at_training_rate(data, fps).without(()), split
+        self.labels, self.unseen = self.data.labels, self.data.unseen
+        self._narrower: dict[Unseen, Reference] = {}
         self.held_out, self.training = real_walks(self.data, split), real_walks(self.data, "train")
         if split != "train":
             refuse_overlap(self.training, self.held_out, self.data.root)
@@ -105,10 +114,20 @@ class Reference:
         self.training_labels = class_indices(self.training, self.labels)
         self.window = window_length(self.training)
 
-    def check(self, run: Run) -> None:
+    def without(self, joints: Iterable[str]) -> "Reference":
+        """The reference for walks that lack these joints: itself, or one whose judges never saw them."""
+        if (unseen := whole_parts((*self.unseen, *joints))) == self.unseen:
+            return self
+        if unseen not in self._narrower:
+            self._narrower[unseen] = Reference(self.data.without(unseen), self.split, self.data.fps)
+        return self._narrower[unseen]
+
+    def check(self, run: Run) -> "Reference":
+        """Refuse a run that cannot be scored here. Returns the reference on the joints that the run has too."""
         check_fits(run, self.data)
         if self.split != "train":
             refuse_leakage(run, self.held_out, f"the {self.split} split of {self.data.root}")
+        return self.without(run.unseen)
 
     def caveats(self, run: Run | None = None) -> list[str]:
         notes = caveats(self.data, self.split, run)
@@ -121,7 +140,12 @@ class Reference:
         return notes
 
     def withhold(self, figures: Metrics) -> Metrics:
-        """The figures, with those that a confounding of person and class would inflate made undefined."""
+        """The figures, with those that a confounding of person and class would inflate made undefined.
+
+        Those that are undefined for want of a joint say so.
+        """
+        for name in figures.keys() & {name for name, joint in _NEEDS.items() if joint in self.unseen}:
+            figures[name].note = f"no {describe(self.unseen)}"
         inflated = [name for name in figures if any(f"_{word}_" in f"_{name}_" for word in _INFLATED)]
         return figures | {
             name: Metric(value=np.nan, unit=figures[name].unit, count=0, note="withheld: person gives class away")
@@ -130,7 +154,7 @@ class Reference:
 
     def profile(self, walks: Iterable[Walk]) -> Profile:
         alike = (shortened(walk).with_hip_order(self.data.hip_order) for walk in walks)
-        return Profile(alike, self.labels, self.window, self)
+        return Profile(alike, self.labels, self.window, self, self.unseen)
 
     def distances(self, walks: Profile) -> np.ndarray:
         """To the nearest training walk, in mm."""

@@ -16,7 +16,8 @@ from gaitgen_ext.metrics.metric import Metric, Metrics, class_scores, confusion,
 from gaitgen_ext.metrics.networks import Head
 from gaitgen_ext.metrics.reference import Reference, draw
 from gaitgen_ext.metrics.transfer import score_mixing
-from gaitgen_ext.metrics.windows import body_frame, middle, windows
+from gaitgen_ext.metrics.windows import middle
+from gaitgen_ext.motion.unseen import seen_mask
 from gaitgen_ext.runs.run import Latents, Run
 
 _PROBE_WALKS, _PROBE_SEEDS = 600, 3
@@ -29,18 +30,18 @@ _ERRORS = {
 
 def score_tokenizer(run: Run, reference: Reference) -> Metrics:
     """Reconstruction and codebook use, and for a run that can mix, every measure of disentanglement."""
-    reference.check(run)
+    reference = reference.check(run)
     run, walks = remembering(run), reference.held_out
     latents = run.encode_all(walks)
     rebuilt = run.decode_all(latents)
-    totals = {name: _error_totals(name, walks, rebuilt) for name in _ERRORS}
+    totals = {name: _error_totals(name, walks, rebuilt, reference) for name in _ERRORS}
     frames = np.array([len(walk.features) for walk in walks])
     figures = {
         name: _pooled(1000 * totals[name], frames - 2 * (name == "accl"), unit) for name, (_, unit) in _ERRORS.items()
     }
     figures |= _codebook_use(run, latents)
     if run.can_mix:
-        figures |= _disentanglement(run, reference, totals["mpjpe"], _error_without_motion(run, walks, latents))
+        figures |= _disentanglement(run, reference, totals["mpjpe"], _error_without_motion(run, reference, latents))
         figures |= score_mixing(run, reference) | score_donors(run, reference)
     return reference.withhold(figures)
 
@@ -56,17 +57,18 @@ def latent_summaries(latents: Sequence[Latents]) -> dict[str, np.ndarray]:
     return {stream: np.array([np.r_[q.mean(axis=0), q.std(axis=0)] for q in series[stream]]) for stream in streams}
 
 
-def _error_totals(name: str, walks: Sequence[Walk], rebuilt: Sequence[Walk]) -> np.ndarray:
-    error, _ = _ERRORS[name]
-    return np.array([error(real.joints, again.joints).sum() for real, again in zip(walks, rebuilt, strict=True)], float)
+def _error_totals(name: str, walks: Sequence[Walk], rebuilt: Sequence[Walk], reference: Reference) -> np.ndarray:
+    (error, _), seen = _ERRORS[name], seen_mask(reference.unseen)
+    pairs = zip(walks, rebuilt, strict=True)
+    return np.array([error(real.joints[:, seen], again.joints[:, seen]).sum() for real, again in pairs], float)
 
 
-def _error_without_motion(run: Run, walks: Sequence[Walk], latents: Sequence[Latents]) -> np.ndarray:
+def _error_without_motion(run: Run, reference: Reference, latents: Sequence[Latents]) -> np.ndarray:
     try:
         alone = run.decode_all([replace(latent, motion=np.zeros_like(latent.motion)) for latent in latents])
     except GaitError:  # where the motion latent is the pose itself, no body is left, and PORE is undefined
-        return np.full(len(walks), np.nan)
-    return _error_totals("mpjpe", walks, alone)
+        return np.full(len(latents), np.nan)
+    return _error_totals("mpjpe", reference.held_out, alone, reference)
 
 
 def _pooled(totals: np.ndarray, frames: np.ndarray, unit: str) -> Metric:
@@ -92,7 +94,7 @@ def _probe(run: Run, reference: Reference, blind: bool) -> dict[str, np.ndarray]
         latents = encode_middles(run, walks, reference.window, blind)
         if blind:
             return latent_summaries(latents)
-        stripped = windows(map(body_frame, run.decode_all(latents, alpha=0)), reference.window)
+        stripped = reference.profile(run.decode_all(latents, alpha=0)).clips
         return latent_summaries(latents) | {"stripped": statistics(stripped)}
 
     chosen = draw(reference.training_labels, _PROBE_WALKS, np.random.default_rng(0))

@@ -27,7 +27,7 @@ RHYTHM = {
 
 def score_mixing(run: Run, reference: Reference) -> Metrics:
     """Every figure of mixes of held-out walks. The donors of a pair always differ in class."""
-    reference.check(run)
+    reference = reference.check(run)
     run, real = remembering(run), reference.held_out_profile
     healthy = np.array([walk.label == reference.labels.healthy for walk in reference.held_out])
 

@@ -11,20 +11,25 @@ from scipy.ndimage import gaussian_filter1d
 
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.motion.skeleton import pair
+from gaitgen_ext.motion.unseen import Unseen, seen_mask
 
 _HEADING_SECONDS = 2 / 3
 _WINDOW_SECONDS = 2
 _SIDES = np.array([pair("hip"), pair("shoulder")]).T
 
 
-def body_frame(walk: Walk) -> np.ndarray:
-    """(frames, 22, 3): joints relative to the pelvis, facing +z. The pelvis's row holds its velocity instead."""
+def body_frame(walk: Walk, unseen: Unseen = ()) -> np.ndarray:
+    """(frames, 22, 3): joints relative to the pelvis, facing +z. The pelvis's row holds its velocity instead.
+
+    The `unseen` joints are zero.
+    """
     joints = walk.joints
     left = (joints[:, _SIDES[0]] - joints[:, _SIDES[1]]).sum(axis=1)
     left = gaussian_filter1d(left, _HEADING_SECONDS * walk.fps, axis=0, mode="reflect")
     heading = np.arctan2(-left[:, 2], left[:, 0])[:, None]
     local = joints - joints[:, :1]
     local[:, 0] = np.gradient(joints[:, 0], axis=0) * walk.fps
+    local[:, ~seen_mask(unseen)] = 0
     x, y, z = np.moveaxis(local, -1, 0)
     cos, sin = np.cos(heading), np.sin(heading)
     return np.stack([cos * x - sin * z, y, sin * x + cos * z], axis=-1)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gaitgen_ext.metrics.metric import Metrics
@@ -42,6 +43,9 @@ def write_augmentation(
         own, text = [_by_arm(title, grid, "macro_f1")], _TEXTS.get(title, "")
         if "gap_closed" in next(iter(rows.values())):
             own, text = [*own, _by_arm("Share of the gap closed", grid, "gap_closed"), _by_draw(grid)], _FEW_PATIENTS
+        if "error" in next(iter(rows.values())):
+            gains = _by_arm("Fall in the error, against real", grid, "error_gain")
+            own = [_by_arm(title, grid, "error"), gains, replace(own[0], title="Macro F1 over the bands"), *own[1:]]
         tables += own
         parts = [own[0].html(), *(document.titled(table.title, table.html()) for table in own[1:])]
         if title != SCARCE_MEAN:

@@ -29,7 +29,7 @@ _TOKENIZER = (
     "motion_probe",
     "stripped_probe",
 )
-_GENERATED = ("clinical_gap_training", "detectability_training", "ave", "frechet", "adherence")
+_GENERATED = ("score_error", "clinical_gap_training", "detectability_training", "ave", "frechet", "adherence")
 _COLUMNS = {
     "tokenizer": (*_TOKENIZER, *_COST),
     "all": (*_TOKENIZER, *_GENERATED, *_COST),

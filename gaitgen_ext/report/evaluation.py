@@ -10,6 +10,7 @@ from gaitgen_ext.metrics.profile import GAIT_FEATURES, Profile, gait_column
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.metrics.transfer import ALPHAS, RHYTHM, Sweep
 from gaitgen_ext.motion.gait import CLINICAL, UNITS
+from gaitgen_ext.motion.unseen import NEEDS
 from gaitgen_ext.report import cycles, glossary, plots
 from gaitgen_ext.report.document import Document
 from gaitgen_ext.report.tables import Cell, Table
@@ -52,7 +53,7 @@ def add_figures(document: Document, figures: Metrics, reference: Reference, gene
     for title, entries in glossary.SECTIONS.items():
         if shown := {name: figures[name] for name in entries if name in figures}:
             document.add(title, _INTRODUCTIONS.get(title, ""), _section(title, shown).html())
-    _add_parts(document, figures)
+    _add_parts(document, figures, reference)
     _add_classes(document, figures, reference)
     _add_features(document, reference, generated)
     cycles.add_cycles(document, reference.held_out, generated.walks, reference.labels, reference.data.simulated)
@@ -73,11 +74,11 @@ def _section(title: str, shown: Metrics) -> Table:
     return Table(title, list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def _add_parts(document: Document, figures: Metrics) -> None:
+def _add_parts(document: Document, figures: Metrics, reference: Reference) -> None:
     unseen, training = figures["clinical_gap"], figures["clinical_gap_training"]
     classes = training.classes or {}
     rows: list[list[Cell]] = []
-    for name in GAIT_FEATURES:
+    for name in _shown(reference, GAIT_FEATURES):
         first, second, *by_class = ((gap.parts or {})[name] for gap in (unseen, training, *classes.values()))
         rows.append([name.replace("_", " "), first, first.floor, second, second.floor, *by_class])
     table = Table("", ["Feature", "Unseen people", "Real", "Training", "Real", *classes], rows)
@@ -123,8 +124,12 @@ def _title(feature: str) -> str:
     return f"{feature.replace('_', ' ')} ({UNITS[feature]})"
 
 
-def _plotted(walks: Profile) -> np.ndarray:
-    return np.column_stack([gait_column(walks, name) for name in _PLOTTED])
+def _shown(reference: Reference, features: Sequence[str] = _PLOTTED) -> list[str]:
+    return [name for name in features if NEEDS.get(name) not in reference.unseen]
+
+
+def _plotted(walks: Profile, features: Sequence[str]) -> np.ndarray:
+    return np.column_stack([gait_column(walks, name) for name in features])
 
 
 def _add_features(document: Document, reference: Reference, generated: Profile) -> None:
@@ -142,8 +147,9 @@ def _add_features(document: Document, reference: Reference, generated: Profile) 
     text = "Boxes span the quartiles and lines the 5th to 95th percentile. L is one leg length."
     if stepless:
         text += f" Walks with under two heel strikes have no step features: {'; '.join(stepless)}."
-    sets = {name: (_plotted(walks), walks.label) for name, walks in groups.items()}
-    plot = plots.distributions(sets, [*map(_title, _PLOTTED)], reference.labels.names)
+    shown = _shown(reference)
+    sets = {name: (_plotted(walks, shown), walks.label) for name, walks in groups.items()}
+    plot = plots.distributions(sets, [*map(_title, shown)], reference.labels.names)
     document.add("Gait features", text, document.plot("features", plot))
 
 
@@ -158,12 +164,14 @@ def add_latents(document: Document, latents: Mapping[str, np.ndarray], reference
 def add_sweeps(document: Document, sweeps: Sequence[Sweep], reference: Reference) -> None:
     if not sweeps:
         return
-    lines = {}
+    lines, shown = {}, _shown(reference)[:7]
     for sweep in sweeps:
         label = reference.labels.index(sweep.label)
         shares = [np.mean(mixes.judged == label) for mixes in sweep.mixes]
-        lines[label] = np.column_stack([shares, [[*map(defined_mean, _plotted(mixes).T[:7])] for mixes in sweep.mixes]])
-    titles = ["judged as the donor's class", *map(_title, _PLOTTED[:7])]
+        lines[label] = np.column_stack(
+            [shares, [[*map(defined_mean, _plotted(mixes, shown).T)] for mixes in sweep.mixes]]
+        )
+    titles = ["judged as the donor's class", *map(_title, shown)]
     panels = [Panel(sweep.label, [mixes.walks[0] for mixes in sweep.mixes]) for sweep in sweeps[:_MOST_PANELS]]
     document.add(
         "Alpha sweep",

@@ -29,7 +29,9 @@ def _cured(name: str, title: str) -> dict[str, Entry]:
 
 SECTIONS = {
     "As a clinician sees them": {
-        "clinical_gap": Entry("Clinical gap", "↓", "Between the distributions of 13 gait features, within classes"),
+        "clinical_gap": Entry(
+            "Clinical gap", "↓", "Between the distributions of up to 13 gait features, within classes"
+        ),
         "clinical_gap_training": Entry("Clinical gap, training", "↓", "The same against the training walks"),
         "detectability": Entry("Detectability", "↓", "A forest's accuracy at telling them from real; 0.5 is chance"),
         "detectability_training": Entry("Detectability, training", "↓", "The same against the training walks"),
@@ -37,6 +39,14 @@ SECTIONS = {
         "coverage_training": Entry("Coverage, training", "↑", "The same against the training walks"),
         "copies": Entry("Copies", "↓", "Share that lie within half a take's distance of a training walk"),
         "synthetic_only_f1": Entry("F1, synthetic only", "↑", "Three classifiers fitted on them, on unseen people"),
+    },
+    "The score": {
+        "score_error": Entry("Score error", "↓", "Mean distance of a regression's reading from the requested score"),
+        "score_slope": Entry("Score slope", "≈", "Of that reading over the requested score"),
+        "synthetic_only_error": Entry(
+            "Error, synthetic only", "↓", "Three regressions fitted on them, on unseen people"
+        ),
+        "guess_error": Entry("Error of a guess", "", "Of always answering the median training score"),
     },
     "Generated walks": {
         "adherence": Entry("Label adherence", "↑", "Share of walks in which the judge sees the requested class"),
@@ -116,6 +126,7 @@ SECTIONS = {
     },
 }
 HEADLINES = (
+    *SECTIONS["The score"],
     *("clinical_gap", "clinical_gap_training", "detectability_training", "coverage_training", "synthetic_only_f1"),
     *("adherence", "adherence_dynamics", "new", "smooth", "foot_sliding", "straightness", "mpjpe"),
     *("transfer_healthy", "mix_cadence_gap", "mix_step_time_asymmetry_gap", "mix_person"),

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from gaitgen_ext.data.simulator import from_simulator
 from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.motion.unseen import Unseen, describe, parts_of, seen_mask
 from gaitgen_ext.report.page import render
 
 MAX_WALKS = 2000
@@ -24,12 +25,16 @@ class Panel(NamedTuple):
     """One for each stop of the slider. A single walk stays in place while the slider moves."""
 
 
-def pack(joints: np.ndarray, fps: float) -> dict[str, Any]:
-    """Joints as the player reads them: each frame's change in whole millimetres, as int16 in base64."""
+def pack(joints: np.ndarray, fps: float, unseen: Unseen = ()) -> dict[str, Any]:
+    """Joints as the player reads them: each frame's change in whole millimetres, as int16 in base64.
+
+    The `unseen` joints are zero, and the parts that they make up are named, so that they are not drawn.
+    """
     stride = max(int(fps // _ENOUGH_FPS), 1)
-    millimetres = np.rint(1000 * joints[: round(MAX_SECONDS * fps) : stride])
+    millimetres = np.rint(1000 * joints[: round(MAX_SECONDS * fps) : stride]) * seen_mask(unseen)[:, None]
     changes = np.diff(millimetres, axis=0, prepend=0).clip(-(2**15), 2**15 - 1)
-    return {"fps": fps / stride, "data": b64encode(changes.astype("<i2").tobytes()).decode()}
+    packed = {"fps": fps / stride, "data": b64encode(changes.astype("<i2").tobytes()).decode()}
+    return packed | ({"unseen": parts_of(unseen)} if unseen else {})
 
 
 def player(
@@ -53,4 +58,5 @@ def player(
 
 def _clip(walk: Walk, named: bool) -> dict[str, Any]:
     cut = f"first {MAX_SECONDS} s" if len(walk.features) > MAX_SECONDS * walk.fps else ""
-    return pack(walk.joints, walk.fps) | {"caption": ", ".join(filter(None, [walk.name if named else "", cut]))}
+    words = [walk.name if named else "", f"no {describe(walk.unseen)}" if walk.unseen else "", cut]
+    return pack(walk.joints, walk.fps, walk.unseen) | {"caption": ", ".join(filter(None, words))}

@@ -23,6 +23,7 @@ class Rigged:
     can_mix = True
     std = np.ones(263)
     seen = Seen([])
+    unseen = ()
 
     def __init__(self, reference, mix=None, sample=None, strip=lambda walk: walk):
         self.labels, self.fps, self.codebook_sizes = reference.labels, reference.data.fps, {"motion": 10}

@@ -89,3 +89,15 @@ def test_refusals_leave_nothing_behind(cli, cohort, tmp_path):
     (tmp_path / "page.html").write_text("mine")
     assert cli("view", cohort.root, "--out", tmp_path / "page.html")[0] == 1
     assert (tmp_path / "page.html").read_text() == "mine"
+
+
+def test_unseen_joints_are_neither_sent_nor_drawn(browser, cohort, tmp_path):
+    walks = [replace(cohort[0].without(joints), label=label) for label, joints in (("0", []), ("1", ["neck"]))]
+    data = gg.write_dataset(tmp_path / "data", [replace(w, name=w.label) for w in walks], cohort.labels, "simulated")
+    browser.get(view(data, tmp_path / "page.html").as_uri())
+    painted_at_the_top = browser.execute_script("""return [...document.querySelectorAll('canvas')].map((canvas) =>
+        canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height / 4).data.some((value) => value))""")
+    assert painted_at_the_top == [True, False]
+    pose = browser.execute_script("return document.querySelector('.player').player.clips[1].pose(1)")
+    assert not np.array(pose)[~walks[1].seen].any()
+    assert captions(tmp_path / "page.html") == [["0"], ["1, no trunk and arms"]]

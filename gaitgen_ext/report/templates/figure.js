@@ -1,6 +1,6 @@
 // Draws one pose on a 2D canvas. Each body part is the outline around some spheres, painted from far to near.
 const drawFigure = (() => {
-  const [SPINE1, SPINE3, NECK, HEAD] = [3, 9, 12, 15];
+  const [PELVIS, SPINE1, SPINE3, NECK, HEAD] = [0, 3, 9, 12, 15];
   const [HIP, KNEE, ANKLE, FOOT, SHOULDER, ELBOW, WRIST] = [1, 4, 7, 10, 16, 18, 20]; // the right one is next
   const TRUNK = "212 12%", SIDES = ["27 82%", "209 62%"]; // hue and saturation
   const DISTANCE = 5, EYE_LEVEL = 0.88, GRID = 0.5, FLOOR_RADIUS = 3;
@@ -14,13 +14,14 @@ const drawFigure = (() => {
   };
 
   // A part is a colour and a chain of sections. A section is a list of spheres, each [centre, radius].
-  function bodyParts(at) {
+  // A part that was not recorded has no sections.
+  function bodyParts(at, unseen) {
     const across = towards(at[SHOULDER + 1], at[SHOULDER]), ahead = [-across[2], 0, across[0]];
     const wide = (centre, half, radius) => [half, -half].map((side) => [move(centre, across, side), radius]);
     const both = (joint, radius) => [[at[joint], radius], [at[joint + 1], radius]];
     const head = move(at[HEAD], towards(at[SPINE3], at[HEAD]), 0.05);
     const chin = move(move(head, ahead, 0.045), [0, 1, 0], -0.065);
-    const parts = [
+    const parts = unseen.includes("trunk") ? [[TRUNK, [both(HIP, 0.085), [[at[PELVIS], 0.085]]]], [TRUNK, []]] : [
       [TRUNK, [both(HIP, 0.085), wide(at[SPINE1], 0.045, 0.085), wide(at[SPINE3], 0.05, 0.105),
                [...both(SHOULDER, 0.05), [at[NECK], 0.05]], [[at[NECK], 0.046]], [[at[HEAD], 0.044]]]],
       [TRUNK, [[[head, 0.09]], [[chin, 0.047]]]],
@@ -30,8 +31,9 @@ const drawFigure = (() => {
         [HIP, KNEE, ANKLE, FOOT, SHOULDER, ELBOW, WRIST].map((joint) => at[joint + side]);
       const limb = (...spheres) => parts.push([colour, spheres.map((sphere) => [sphere])]);
       const toe = move(mix(ankle, foot, 1.15), [0, 1, 0], 0.03), heel = move(mix(ankle, toe, -0.12), towards(knee, ankle), 0.03);
-      limb([hip, 0.078], [knee, 0.054], [mix(knee, ankle, 0.3), 0.055], [ankle, 0.033], [heel, 0.036], [toe, 0.024]);
-      limb([shoulder, 0.05], [elbow, 0.037], [wrist, 0.025], [mix(elbow, wrist, 1.22), 0.033], [mix(elbow, wrist, 1.45), 0.02]);
+      const shoe = [[heel, 0.036], [toe, 0.024]], hand = [[mix(elbow, wrist, 1.22), 0.033], [mix(elbow, wrist, 1.45), 0.02]];
+      limb([hip, 0.078], [knee, 0.054], [mix(knee, ankle, 0.3), 0.055], [ankle, 0.033], ...(unseen.includes("toes") ? [] : shoe));
+      limb(...(unseen.includes("arms") ? [] : [[shoulder, 0.05], [elbow, 0.037], [wrist, 0.025], ...hand]));
     });
     return parts;
   }
@@ -77,8 +79,8 @@ const drawFigure = (() => {
     }
   }
 
-  return (context, joints, target, view) => {
-    const { width, height } = context.canvas, project = camera(width, height, target, view), parts = bodyParts(joints);
+  return (context, joints, target, view, unseen = []) => {
+    const { width, height } = context.canvas, project = camera(width, height, target, view), parts = bodyParts(joints, unseen);
     const circles = (sections, change) => sections.map((spheres) => spheres.map((sphere) => {
       const [centre, radius] = change(sphere), [x, y, scale] = project(centre);
       return [x, y, radius * scale];

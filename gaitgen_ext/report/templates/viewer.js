@@ -2,7 +2,7 @@
 class Clip {
   static JOINTS = 22;
 
-  constructor({ fps, data }) {
+  constructor({ fps, data, unseen = [] }) {
     const changes = new DataView(Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0)).buffer);
     const size = 3 * Clip.JOINTS;
     this.millimetres = new Int32Array(changes.byteLength / 2);
@@ -10,6 +10,7 @@ class Clip {
       this.millimetres[index] = changes.getInt16(2 * index, true) + (index < size ? 0 : this.millimetres[index - size]);
     }
     this.fps = fps;
+    this.unseen = unseen; // of "trunk", "arms" and "toes"
     this.last = this.millimetres.length / size - 1;
     this.seconds = Math.max(this.last, 1) / fps;
   }
@@ -117,7 +118,7 @@ class Player {
       if (resized || !clip) Object.assign(canvas, { width, height });
       if (!clip) return;
       const time = this.time > clip.seconds ? this.time % clip.seconds : this.time; // a shorter clip starts again
-      drawFigure(canvas.getContext("2d"), clip.pose(time), clip.target(time), this.view);
+      drawFigure(canvas.getContext("2d"), clip.pose(time), clip.target(time), this.view, clip.unseen);
     });
     this.find(".time").value = this.time / this.seconds;
     this.find(".clock").textContent = `${this.time.toFixed(1)} s`;
