@@ -26,6 +26,8 @@ _SMOOTHING = 0.02  # s
 _STRIKE_LAG, _TOE_LAG, _ANKLE_LAG = 0.04, -0.01, 0.035
 """Seconds from the furthest reach of the front ankle, the rear toes and the rear ankle to what laboratories mark."""
 _SAME_EVENT = 0.25  # s between a marked event and our estimate of it
+_LONGEST_STEP = 1.5  # s
+_WHOLE_STEP = 0.7  # of the lead's range. Closing the feet covers half of it
 _FOOT_DROP = 20  # degrees by which the toes' base lies below the ankle when the sole is flat
 _FEWEST_STRIDES = 3  # for their variability
 
@@ -92,16 +94,16 @@ def estimate_events(body: gait.Body, fps: float, toes: bool = True) -> dict[str,
     """Times in seconds, after Zeni et al. (2008).
 
     A foot strikes just after its ankle is furthest ahead of the pelvis, and leaves as its toes are furthest behind.
-    Each step that `gait.strikes_of` finds gives one of each, so that a tremor or a glitch adds none.
+    Each step gives one of each, so that a tremor or a glitch adds none.
     """
-    steps = gait.strikes_of(body.lead, fps)
+    frames, lefts = _steps(body.lead, fps)
     ankles, feet = (
         gaussian_filter1d(body.direction * body.joints[:, pair(part), 2], _SMOOTHING * fps, axis=0, mode="nearest")
         for part in ("ankle", "foot" if toes else "ankle")
     )
     events: dict[str, list[float]] = {f"{side}_{moment}": [] for side in SIDES for moment in ("strike", "off")}
-    edges = [0, *steps.frames, len(ankles) - 1]
-    for before, frame, after, left in zip(edges, edges[1:], edges[2:], steps.left, strict=False):
+    edges = [0, *frames, len(ankles) - 1]
+    for before, frame, after, left in zip(edges, edges[1:], edges[2:], lefts, strict=False):
         front, back = (0, 1) if left else (1, 0)
         events[f"{SIDES[front]}_strike"] += _peak(ankles[:, front], (before + frame) // 2, (frame + after) // 2, fps)
         events[f"{SIDES[back]}_off"] += _peak(-feet[:, back], (before + frame) // 2, after, fps)
@@ -109,10 +111,29 @@ def estimate_events(body: gait.Body, fps: float, toes: bool = True) -> dict[str,
     return {kind: [min(time + lags[kind.split("_")[1]], end) for time in times] for kind, times in events.items()}
 
 
+def _steps(lead: np.ndarray, fps: float) -> tuple[list[int], list[bool]]:
+    """The frames of `gait.strikes_of`, and whether each is a left step, with a further step at either end.
+
+    That function misses a step whose peak an end of the walk cuts short. A laboratory's trial may have only three.
+    """
+    strikes = gait.strikes_of(lead, fps)
+    frames, lefts = strikes.frames.tolist(), strikes.left.tolist()
+    if not frames:
+        return frames, lefts
+    reach = round(_LONGEST_STEP * fps)
+    for end, first, last in ((0, 0, frames[0]), (-1, frames[-1], len(lead))):
+        gained = (lead[first:last] - lead[frames[end]]) * (-1 if lefts[end] else 1)
+        if 0 < last - first <= reach and gained.max() > _WHOLE_STEP * np.ptp(lead):
+            place = len(frames) if end else 0
+            frames.insert(place, first + int(gained.argmax()))
+            lefts.insert(place, not lefts[end])
+    return frames, lefts
+
+
 def _peak(signal: np.ndarray, first: int, last: int, fps: float) -> list[float]:
-    """The time of the maximum from frame `first` to `last`, by a parabola. There is none at an end of the walk."""
+    """The time of the maximum from frame `first` to `last`, by a parabola. One at the walk's end may be no peak."""
     frame = first + int(signal[first : last + 1].argmax())
-    if not 0 < frame < len(signal) - 1:
+    if min(frame, len(signal) - 1 - frame) < max(2 * _SMOOTHING * fps, 1):
         return []
     before, peak, after = signal[frame - 1 : frame + 2].tolist()
     bend = before - 2 * peak + after

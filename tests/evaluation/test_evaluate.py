@@ -30,7 +30,8 @@ def test_evaluate_writes_every_metric_and_a_report(cli, tiny_run, cohort, tmp_pa
     page = (tmp_path / "out/report.html").read_text()
     assert "The data is simulated" in page and "Alpha sweep" in page and "real people" not in page
     pdfs = {path.name: path.read_bytes()[:4] for path in (tmp_path / "out/plots").iterdir()}
-    assert pdfs == dict.fromkeys(["alpha.pdf", "confusion.pdf", "features.pdf", "latents.pdf"], b"%PDF")
+    plots = ["alpha", "confusion", "features", "latents", "cycle_1", "cycle_2", "cycle_3", "cycle_4"]
+    assert pdfs == {f"{name}.pdf": b"%PDF" for name in plots}
 
 
 def test_a_baseline_on_short_unnamed_clips_with_odd_labels_and_a_missing_class(cohort, tmp_path):

@@ -75,6 +75,11 @@ def test_stride_time_variability_is_that_of_the_strides():
     assert features(walker())["stride_time_cv"] < 0.5
 
 
+def test_a_trial_that_barely_holds_one_stride_gives_it():
+    (stride,) = cycle.strides(walker(np.arange(-0.1, 1.08, 1 / FPS)), FPS)
+    assert (stride.side, stride.stop - stride.start) == (0, pytest.approx(1, abs=0.01))
+
+
 def test_marked_events_take_the_place_of_estimates():
     marked = {"left_strike": [2.0, 3.0], "left_off": [2.55], "right_strike": [2.5], "right_off": [2.1]}
     (left,) = (stride for stride in cycle.strides(walker(), FPS, marked) if stride.side == 0)
