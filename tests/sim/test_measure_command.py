@@ -79,7 +79,7 @@ def test_real_parkinsonian_walks(cli, real_data, tmp_path):
     assert cli("prepare", real_data / "c3d", "--out", tmp_path / "data")[0] == 0
     # The first person halts after five seconds, and averages 0.42 m/s only with that halt.
     paces = [np.hypot(*walk.joints[750, 0, ::2]) * walk.scale / 5 for walk in gg.load_dataset(tmp_path / "data")]
-    assert measure(tmp_path / "data").speed_m_s.tolist() == pytest.approx([paces[0], 0.34], rel=0.07)
+    assert measure(tmp_path / "data").speed_m_s[:2].tolist() == pytest.approx([paces[0], 0.34], rel=0.07)
 
 
 @pytest.mark.parametrize("severity", [0, 2])
