@@ -88,8 +88,10 @@ def late_or_dropped(steps: np.ndarray) -> np.ndarray:
 
 def _usable(clock: np.ndarray | None) -> np.ndarray | None:
     """A column with its few blanks filled in. One that has many, or never changes, is no clock."""
-    known = np.flatnonzero(np.isfinite(clock)) if clock is not None else []
-    if clock is None or len(known) < max(0.9 * len(clock), 2) or not np.ptp(clock[known]):
+    if clock is None:
+        return None
+    known = np.flatnonzero(np.isfinite(clock))
+    if len(known) < max(0.9 * len(clock), 2) or not np.ptp(clock[known]):
         return None
     return make_interp_spline(known, clock[known], k=1)(np.arange(len(clock))) if len(known) < len(clock) else clock
 

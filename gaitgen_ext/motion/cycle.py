@@ -75,8 +75,8 @@ def strides(
             near = slice(max(int(start * fps), 0), int(stop * fps) + 2)
             at = start + (stop - start) * PERCENT / 100
             curves = np.array([np.interp(at, clock[near], angle) for angle in angles[near, side].T])
-            shares = 100 * np.array([off - start, both]) / (stop - start)
-            whole.append(Stride(side, start, stop, *shares.tolist(), {start, stop} <= trusted, curves))
+            stance, double = (float(100 * seconds / (stop - start)) for seconds in (off - start, both))
+            whole.append(Stride(side, start, stop, stance, double, {start, stop} <= trusted, curves))
         found += [stride for stride in whole if stride.marked] or whole
     return found
 

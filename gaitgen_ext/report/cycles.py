@@ -61,7 +61,7 @@ def add_cycles(
     edges = [own.mean + sign * own.spread for sheet in sheets.values() for own in sheet.values() for sign in (-1, 1)]
     if not np.isfinite(edges).any():
         return
-    by_joint = [values[np.isfinite(values)] for values in np.moveaxis(edges, 2, 0)]
+    by_joint = [values[np.isfinite(values)] for values in np.moveaxis(np.array(edges), 2, 0)]
     ranges = {joint: (values.min() - 3, values.max() + 3) for joint, values in enumerate(by_joint) if values.size}
     plots = [
         document.plot(f"cycle_{label + 1}", _sheet(labels.names[label], sheet, ranges))
