@@ -207,7 +207,8 @@ def _record(header: _Header, name: str, participant: str, label: str, split: str
     traces = tuple(header.traces[number] for number in details.made_from)
     if details.synthetic and not traces:
         traces = named_donors(name, details.notes)
-    return Record(name, participant or None, split=split, **placed, **dict(details) | {"made_from": traces})
+    known: dict[str, Any] = {**placed, **dict(details), "made_from": traces}
+    return Record(name, participant or None, split=split, **known)
 
 
 def named_donors(name: str, notes: Mapping[str, Any]) -> tuple[Trace, ...]:

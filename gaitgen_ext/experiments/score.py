@@ -53,7 +53,8 @@ def score(
     reference = data if isinstance(data, Reference) else Reference(data, split)
     reading = {"labels": labels, "labels_from": labels_from, **options}
     reading = {key: value for key, value in reading.items() if value is not None and value is not False}
-    name, imported, notes = "the walks", False, reference.caveats()
+    name, imported = "the walks", False
+    notes: list[str] = []
     undefined: dict[str, str] = {}
     if isinstance(walks, str | os.PathLike):
         name, imported = str(walks), bool(reading) or not (Path(walks) / "dataset.json").is_file()
@@ -63,6 +64,7 @@ def score(
     simulated = reference.data.simulated or (isinstance(walks, Dataset) and walks.simulated)
     walks = _checked([walks] if isinstance(walks, Walk) else list(walks), name, reference)
     reference = reference.without(common_lack(walk.unseen for walk in walks))
+    notes = reference.caveats() + notes
     if imported:
         undefined |= dict.fromkeys(("floor_error", "under_floor"), "reading a file puts its walk on the floor")
     if reference.split != "train" and (found := made_from(walks, reference.held_out)):

@@ -84,7 +84,8 @@ class Importer:
             walks = self._from_features(take, result) if ready else self._from_points(take, result)
         if result.unseen:
             result.found.append(f"no {describe(result.unseen)}")
-        details = {name: value for name, value in take.details.items() if name != "notes"} | {"unseen": result.unseen}
+        details = {name: value for name, value in take.details.items() if name != "notes"}
+        details["unseen"] = result.unseen
         for number, walk in enumerate(walks, start=1):
             result.walks.append(replace(walk, name=f"{name}_part{number}" if len(walks) > 1 else name, **details))
         return result

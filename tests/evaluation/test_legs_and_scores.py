@@ -49,7 +49,9 @@ def test_unseen_joints_are_undefined_and_never_perfect(cohort, legs, legs_run, t
     assert score_tokenizer(legs_run, gg.Reference(legs))["mpjpe"].value == pytest.approx(1000 * errors.mean(), rel=1e-3)
 
 
-def test_arms_count_for_nothing_against_legs_alone(cohort, legs):
+def test_arms_count_for_nothing_against_legs_alone(cohort, legs, caplog):
+    assert np.isnan(gg.score(legs.split("train"), cohort)["aamd"].value)
+    assert "leaves out the trunk and arms" in caplog.text
     reference = gg.Reference(legs)
     whole = list(cohort.split("train"))
     first, second = reference.profile(whole), reference.profile(legs.split("train"))
