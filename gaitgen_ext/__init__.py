@@ -37,6 +37,7 @@ _HOMES = {
     "augment": "experiments.augment",
     "ablate": "experiments.ablate",
     "build_study": "experiments.study_page",
+    "verdict": "report.verdict",
     "view": "report.view",
     "fetch": "upstream.fetching",
     "patch": "upstream.patching",

@@ -8,7 +8,16 @@ from typing import Any
 from gaitgen_ext.core.output import PathLike, check_writable, new_file
 from gaitgen_ext.data.dataset import Dataset, load_dataset, write_dataset
 from gaitgen_ext.data.simulator import simulate_dataset
+from gaitgen_ext.experiments.baseline import start_template
+from gaitgen_ext.metrics.donors import score_donors
+from gaitgen_ext.metrics.encoding import remembering
+from gaitgen_ext.metrics.generation import REPEATS, WALKS, generate_sets, score_generation
+from gaitgen_ext.metrics.metric import Metrics
+from gaitgen_ext.metrics.reference import Reference
+from gaitgen_ext.metrics.transfer import score_mixing
 from gaitgen_ext.report.demo import demo_page
+from gaitgen_ext.report.evaluation import log_verdict
+from gaitgen_ext.runs.run import Run
 from gaitgen_ext.training.train import train
 
 STEPS = 1000
@@ -35,7 +44,10 @@ def run_demo(out: PathLike = "gaitgen-demo", seed: int = 0, **recipe: Any) -> Pa
         for number, label in enumerate(run.labels.names)
         for walk in run.generate(label, count=_GENERATED_PER_CLASS, seconds=4, seed=seed + number)
     ]
-    html = demo_page(run, data, walks).encode()
+    log.info("Checking the model against simulated people whom it has not seen")
+    figures = _scores(run, data, seed)
+    html = demo_page(run, data, walks, figures).encode()
+    log_verdict(figures, [])
     for suffix in (f"-{number}" if number > 1 else "" for number in count(1)):
         page, generated = out / f"index{suffix}.html", out / f"generated{suffix}"
         if not page.exists() and not generated.exists():
@@ -46,6 +58,15 @@ def run_demo(out: PathLike = "gaitgen-demo", seed: int = 0, **recipe: Any) -> Pa
             break
     log.info(f"Open {page.resolve()} in a browser. Everything on it stems from simulated walks")
     return page
+
+
+def _scores(run: Run, data: Dataset, seed: int) -> Metrics:
+    """Those of `evaluate`'s figures that the verdict rests on."""
+    run, reference = remembering(run), Reference(data)
+    generated = generate_sets(run, reference, REPEATS, WALKS, seed)
+    figures = score_generation(run, reference, REPEATS, WALKS, seed, generated)
+    with_template = start_template(reference, generated.walks, True, seed)
+    return with_template(figures | score_mixing(run, reference) | score_donors(run, reference))
 
 
 def _simulated(folder: Path) -> Dataset:

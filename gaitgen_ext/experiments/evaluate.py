@@ -6,6 +6,7 @@ from pathlib import Path
 from gaitgen_ext.core.errors import require
 from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_json
 from gaitgen_ext.data.dataset import Dataset
+from gaitgen_ext.experiments.baseline import start_template
 from gaitgen_ext.metrics.encoding import remembering
 from gaitgen_ext.metrics.generation import REPEATS, generate_sets, score_generation, small_sample
 from gaitgen_ext.metrics.metric import Metrics, plain
@@ -14,6 +15,7 @@ from gaitgen_ext.metrics.tokenizer import encode_middles, latent_summaries, scor
 from gaitgen_ext.metrics.transfer import alpha_sweeps
 from gaitgen_ext.report import evaluation
 from gaitgen_ext.report.document import Document
+from gaitgen_ext.report.verdict import verdict
 from gaitgen_ext.runs.run import Run
 from gaitgen_ext.runs.store import load
 
@@ -41,24 +43,28 @@ def evaluate(
     title = f"{run.name}, preset {run.preset or 'not recorded'}"
     log.info("Scoring %s, on %d %s walks", title, len(reference.held_out), split)
     generated = generate_sets(run, reference, repeats, walks, seed)
-    figures = score_generation(run, reference, repeats, walks, seed, generated) | score_tokenizer(run, reference)
+    figures = score_generation(run, reference, repeats, walks, seed, generated)
+    with_template = start_template(reference, generated.walks, run.can_mix, seed)
+    figures |= score_tokenizer(run, reference)
     latents = latent_summaries(encode_middles(run, reference.held_out, reference.window))
     if run.can_mix:
         blind = encode_middles(run, reference.held_out, reference.window, blind=True)
         latents["pathology, blind"] = latent_summaries(blind)["pathology"]
-    notes = reference.caveats(run)
+    sweeps = alpha_sweeps(run, reference) if run.can_mix else []
+    figures, notes = with_template(figures), reference.caveats(run)
     with new_folder(out) as folder:
         write_json(folder / "metrics.json", plain(figures))
         document = Document(folder, reference.data.simulated or run.simulated)
         evaluation.add_figures(document, figures, reference, generated)
         evaluation.add_latents(document, latents, reference, umap)
-        evaluation.add_sweeps(document, alpha_sweeps(run, reference) if run.can_mix else [], reference)
+        evaluation.add_sweeps(document, sweeps, reference)
         evaluation.add_examples(document, reference, generated)
         lead = (
             f"{evaluation.scored_on(reference)} against {repeats} sets of {len(generated.label) // repeats:,} "
             f"generated walks with the same labels and lengths, seed {seed}."
         )
-        document.write(f"Evaluation of {title}", lead, [*notes, *filter(None, [small_sample(reference, walks)])])
-    evaluation.log_headlines(figures, notes)
+        warnings = [*notes, *filter(None, [small_sample(reference, walks)])]
+        document.write(f"Evaluation of {title}", lead, warnings, verdict(figures).html())
+    evaluation.log_verdict(figures, notes)
     log.info("Wrote %s and metrics.json", Path(out) / "report.html")
     return figures

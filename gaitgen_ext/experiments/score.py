@@ -3,8 +3,7 @@
 import csv
 import logging
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,10 +13,12 @@ import numpy as np
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.logs import warnings_only
 from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_json
 from gaitgen_ext.data.dataset import Dataset, labelled, load_dataset
 from gaitgen_ext.data.overlap import listed, made_from
 from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.experiments.baseline import start_template
 from gaitgen_ext.ingest import summary
 from gaitgen_ext.ingest.prepare import prepare
 from gaitgen_ext.metrics.generation import score_walks, small_sample
@@ -28,6 +29,7 @@ from gaitgen_ext.motion.timing import resample
 from gaitgen_ext.motion.unseen import common_lack
 from gaitgen_ext.report import evaluation
 from gaitgen_ext.report.document import Document
+from gaitgen_ext.report.verdict import verdict
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,8 @@ def score(
     """Score labelled walks against the real walks of `split`. With `out`, write metrics.json and report.html there.
 
     `walks` are `Walk`s, a dataset, or a file or folder that `prepare` reads with `labels`, `labels_from` and its
-    `options`. `data` may be a `Reference`, which is fitted once for many calls and has its own split.
+    `options`. `data` may be a `Reference`, which is fitted once for many calls and has its own split. The template
+    is fitted and scored beside them only for a report.
     """
     if out is not None:
         check_free(out)
@@ -81,11 +84,12 @@ def score(
         notes.append(f"None of the walks is of these classes, so they are left out: {', '.join(missing)}.")
     log.info("Scoring %d walks on %d %s walks", len(walks), len(reference.held_out), reference.split)
     profile = reference.profile(walks)
-    figures = score_walks(walks, reference, seed, profile)
+    with_template = dict if out is None else start_template(reference, profile.walks, False, seed)
+    figures = with_template(score_walks(walks, reference, seed, profile))
     for key, reason in undefined.items():
         figures[key] = Metric(value=np.nan, unit=figures[key].unit, count=0, floor=figures[key].floor, note=reason)
     notes += filter(None, [small_sample(reference, len(walks))])
-    evaluation.log_headlines(figures, notes)
+    evaluation.log_verdict(figures, notes)
     if out is not None:
         with new_folder(out) as folder:
             write_json(folder / "metrics.json", plain(figures))
@@ -93,7 +97,7 @@ def score(
             evaluation.add_figures(document, figures, reference, profile)
             evaluation.add_examples(document, reference, profile)
             lead = f"{len(walks):,} walks against {evaluation.scored_on(reference)}."
-            document.write(f"Scores of {Path(name).resolve().name}", lead, notes)
+            document.write(f"Scores of {Path(name).resolve().name}", lead, notes, verdict(figures).html())
         log.info("Wrote %s and metrics.json", Path(out) / "report.html")
     return figures
 
@@ -101,7 +105,7 @@ def score(
 def _read(source: PathLike, reference: Reference, reading: dict[str, Any], notes: list[str]) -> list[Walk]:
     """The walks in files. What was left out or changed on the way is added to `notes`."""
     reading["resample"] = reference.data.fps
-    with TemporaryDirectory() as scratch, _warnings_only("gaitgen_ext.ingest"):
+    with TemporaryDirectory() as scratch, warnings_only("gaitgen_ext.ingest"):
         data = prepare(source, Path(scratch) / "walks", **reading)
         with (data.root / summary.FILE).open(encoding="utf-8", newline="") as file:
             rows = list(csv.DictReader(file))
@@ -110,18 +114,6 @@ def _read(source: PathLike, reference: Reference, reading: dict[str, Any], notes
         if mended := [f"{row['file']} ({row['changes']})" for row in rows if row["changes"]]:
             notes.append(f"Scored after the repairs that real recordings get: {listed(mended, 3)}.")
         return list(data)
-
-
-@contextmanager
-def _warnings_only(name: str) -> Iterator[None]:
-    """What `prepare` says of its splits and its folder does not apply here."""
-    logger = logging.getLogger(name)
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _checked(walks: list[Walk], name: str, reference: Reference) -> list[Walk]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gaitgen_ext.data.simulator import from_simulator, resimulate
 from gaitgen_ext.data.walk import Walk
-from gaitgen_ext.metrics.metric import Metric, Metrics, ratio
+from gaitgen_ext.metrics.metric import Metric, Metrics, ratio_of_means
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.motion.gait import CLINICAL, feature_table
 from gaitgen_ext.motion.unseen import NEEDS
@@ -33,7 +33,7 @@ def score_donors(run: Run, reference: Reference) -> Metrics:
     after, before = (np.sqrt(np.nanmean(((x - true) / spread) ** 2, axis=2)).sum(axis=1) for x in (mixed, unmixed))
     return {
         "donor_order": Metric.of_sample(lambda i: ordered[i].mean(), len(trials), "share"),
-        "donor_gap": Metric.of_sample(lambda i: ratio(after[i].sum(), before[i].sum()), len(trials), "ratio"),
+        "donor_gap": ratio_of_means(mixed=after / 2, unmixed=before / 2),
     }
 
 

@@ -102,21 +102,47 @@ def score_walks(walks: Sequence[Walk], reference: Reference, seed: int = 0, prof
     return reference.withhold(figures)
 
 
-def score_clinical(ours: Profile, reference: Reference) -> Metrics:
-    """The figures that need many walks, so that all repeats are pooled. Each floor has as many walks as ours."""
-    training, real = (
+def score_briefly(ours: Profile, reference: Reference) -> Metrics:
+    """The main figures alone, without floors, for walks that are only there to be compared with."""
+    training, real = _real_sides(ours, reference)
+    figures = {f"{name}_training": compare(ours, training) for name, compare in _comparisons(reference).items()}
+    some = ours[draw(ours.label, len(training.label), np.random.default_rng(0))]
+    figures |= {
+        "clinical_gap": clinical_gap(ours, real, reference.gait_scale, reference.labels),
+        "synthetic_only_f1": fitted_on(some, real, reference.labels),
+        "adherence": Metric.of_mean(ours.judged == ours.label, "share"),
+        "adherence_dynamics": Metric.of_mean(ours.judged_by_dynamics == ours.label, "share"),
+        "under_floor": Metric.of_mean(ours.under_floor, "share"),
+    }
+    for name, column in (("acceleration", "acceleration"), ("foot_sliding", "sliding")):
+        values, usual = getattr(ours, column), defined_mean(getattr(real, column))
+        figures[name] = Metric.of_mean(values, _TARGETS[name])
+        figures[f"{name}_ratio"] = Metric.of_mean(values * ratio(1, usual), "ratio")
+    return reference.withhold(figures)
+
+
+def _real_sides(ours: Profile, reference: Reference) -> list[Profile]:
+    """The training and the held-out walks of our classes."""
+    return [
         walks[np.isin(walks.label, ours.label)] for walks in (reference.training_profile, reference.held_out_profile)
-    )
-    random = np.random.default_rng(0)
-    comparisons: dict[str, Callable[[Profile, Profile], Metric]] = {
+    ]
+
+
+def _comparisons(reference: Reference) -> dict[str, Callable[[Profile, Profile], Metric]]:
+    return {
         "clinical_gap": lambda a, b: clinical_gap(a, b, reference.gait_scale, reference.labels),
         "detectability": detectability,
         "coverage": lambda a, b: coverage(a, b, reference.gait_scale),
     }
+
+
+def score_clinical(ours: Profile, reference: Reference) -> Metrics:
+    """The figures that need many walks, so that all repeats are pooled. Each floor has as many walks as ours."""
+    (training, real), random = _real_sides(ours, reference), np.random.default_rng(0)
     half = halves(training)
     stand_ins = _training_like(reference, ours.label, random, repeated=False)
     figures = {}
-    for name, compare in comparisons.items():
+    for name, compare in _comparisons(reference).items():
         # Two resamples of the training walks differ as much as two fresh samples of their people would. A detector
         # or a search for neighbours would find the walks that they share, so these meet two halves instead.
         if name == "clinical_gap":

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, TypeAdapter
 from scipy import stats
 
 RESAMPLES = 400
-_PLAIN_UNITS = ("", "share", "ratio", "verdict", "correlation", "score", "asymmetry")
+PLAIN_UNITS = ("", "share", "ratio", "verdict", "correlation", "score", "asymmetry")
 _RANGES = {"share": (0, 1), "verdict": (0, 1), "correlation": (-1, 1), "F1 gap": (-1, 1)}
 """What a figure of each unit can be. Sizes, which all others but the `_SIGNED` are, start at 0."""
 _SIGNED = ("", "of the gap", "asymmetry")
@@ -30,6 +30,8 @@ class Metric(BaseModel):
     """The repeats or walks on which the value was defined."""
     floor: "Metric | None" = None
     """What real walks score."""
+    template: "Metric | None" = None
+    """What the template scores, fitted on the same training walks."""
     reconstructed: _Number | None = None
     """What the tokenizer's reconstructions of the real walks score."""
     classes: "dict[str, Metric] | None" = None
@@ -107,7 +109,7 @@ class Metric(BaseModel):
         return " ".join(self.texts()).rstrip()
 
     def __repr__(self) -> str:
-        unit = "" if self.unit in _PLAIN_UNITS else f" {self.unit}"
+        unit = "" if self.unit in PLAIN_UNITS else f" {self.unit}"
         return f"{self}{unit}" + (f" (real: {self.floor})" if self.floor else "")
 
 
@@ -165,6 +167,13 @@ def _defined(values: ArrayLike) -> np.ndarray:
 
 def ratio(above: float, below: float) -> float:
     return float(above / below) if below > 0 else math.nan
+
+
+def ratio_of_means(unit: str = "", **sides: np.ndarray) -> Metric:
+    """The mean of the first of two paired arrays over that of the second. The two means, in `unit`, are its parts."""
+    above, below = sides.values()
+    parts = {name: Metric(value=defined_mean(values), unit=unit) for name, values in sides.items()}
+    return Metric.of_sample(lambda rows: ratio(above[rows].sum(), below[rows].sum()), len(above), "ratio", parts=parts)
 
 
 def defined_mean(values: ArrayLike) -> float:

@@ -131,6 +131,7 @@ def _disentanglement(run: Run, reference: Reference, error: np.ndarray, error_al
         return math.sqrt(math.prod(terms)) if np.min(terms) >= 0 else math.nan
 
     return {
+        "mpjpe_pathology": _pooled(1000 * error_alone, np.array([len(w.features) for w in reference.held_out]), "mm"),
         "pore": Metric.of_sample(pore, len(truth), "ratio"),
         "pmpg": Metric.of_sample(pmpg, len(truth), "F1 gap"),
         "pmpg_blind": Metric.of_sample(lambda chosen: pmpg(chosen, blind=True), len(truth), "F1 gap"),
@@ -138,6 +139,7 @@ def _disentanglement(run: Run, reference: Reference, error: np.ndarray, error_al
         "motion_probe": probe("motion", "accuracy"),
         "stripped_probe": probe("stripped", "accuracy"),
         "motion_f1": probe("motion", "macro_f1"),
+        "motion_f1_blind": probe("motion", "macro_f1", blind=True),
         "pathology_f1": probe("pathology", "macro_f1"),
         "pathology_f1_blind": probe("pathology", "macro_f1", blind=True),
     }

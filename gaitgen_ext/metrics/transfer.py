@@ -7,7 +7,7 @@ import numpy as np
 
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics.encoding import remembering
-from gaitgen_ext.metrics.metric import Metric, Metrics, confusion, defined_mean, ratio
+from gaitgen_ext.metrics.metric import Metric, Metrics, confusion, defined_mean, ratio, ratio_of_means
 from gaitgen_ext.metrics.nearest import NearestWalk
 from gaitgen_ext.metrics.profile import Profile, gait_column, speed_consistency
 from gaitgen_ext.metrics.reference import Reference, draw
@@ -25,8 +25,11 @@ RHYTHM = {
 """The gait features that a mix should take from its pathology donor, with their units."""
 
 
-def score_mixing(run: Run, reference: Reference) -> Metrics:
-    """Every figure of mixes of held-out walks. The donors of a pair always differ in class."""
+def score_mixing(run: Run, reference: Reference, brief: bool = False) -> Metrics:
+    """Every figure of mixes of held-out walks. The donors of a pair always differ in class.
+
+    With `brief`, only those of one kind of motion donor: the healthy ones, if there are any.
+    """
     reference = reference.check(run)
     run, real = remembering(run), reference.held_out_profile
     healthy = np.array([walk.label == reference.labels.healthy for walk in reference.held_out])
@@ -44,6 +47,8 @@ def score_mixing(run: Run, reference: Reference) -> Metrics:
             figures = figures or score_mixes(mixes, motions, donors, reference)
             judged = _judged(mixes, real[motions], real[donors], reference)
             figures |= {f"{name}_{kind}": figure for name, figure in judged.items()}
+            if brief:
+                return reference.withhold(figures)
     donors, motions = _pairs(reference, healthy, ~healthy, _PAIRS // 2)
     for name, alpha in (("healthy_donor", 1), ("alpha0", 0)) if len(motions) else ():
         cured = _cured(mix(motions, donors if alpha else motions, alpha), real[motions], real[donors], reference)
@@ -75,15 +80,11 @@ def _judged(mixes: Profile, motions: Profile, donors: Profile, reference: Refere
         return figure.beside(Metric.of_mean(real == donors.label, "share"))
 
     return {
-        "transfer": _ratio_of_sums(mixes.judged == donors.label, donors.judged == donors.label),
+        "transfer": ratio_of_means(mixes=mixes.judged == donors.label, donors=donors.judged == donors.label),
         "mix_adherence": adherence(mixes.judged, donors.judged),
         "mix_adherence_dynamics": adherence(mixes.judged_by_dynamics, donors.judged_by_dynamics),
-        "mix_sliding": _ratio_of_sums(mixes.sliding, motions.sliding),
+        "mix_sliding": ratio_of_means("m/s", mixes=mixes.sliding, donors=motions.sliding),
     }
-
-
-def _ratio_of_sums(above: np.ndarray, below: np.ndarray) -> Metric:
-    return Metric.of_sample(lambda chosen: ratio(above[chosen].sum(), below[chosen].sum()), len(above), "ratio")
 
 
 def score_mixes(mixes: Profile, motions: np.ndarray, donors: np.ndarray, reference: Reference) -> Metrics:
@@ -100,7 +101,7 @@ def score_mixes(mixes: Profile, motions: np.ndarray, donors: np.ndarray, referen
         "mix_speed_consistency": consistency.beside(true),
         "mix_person": _person_kept(mixes, motions, donors, reference),
         "mix_nearest_donor": nearest.beside(reference.distance_between_takes),
-        "mix_foot_sliding_ratio": _ratio_of_sums(mixes.sliding, real.sliding),
+        "mix_foot_sliding_ratio": ratio_of_means("m/s", mixes=mixes.sliding, donors=real.sliding),
     }
     for name, column, factor, unit in (
         ("mix_foot_sliding", "sliding", 1, "m/s"),

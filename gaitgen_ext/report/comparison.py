@@ -35,6 +35,7 @@ _COLUMNS = {
     "all": (*_TOKENIZER, *_GENERATED, *_COST),
     "none": (*_GENERATED, "aamd", "asmd", "diversity", "nearest", *_COST),
 }
+_MEANINGS = "What the figures mean"
 _READING = (
     "“Run” is the first seed's folder under runs/, and the plots show each such run: the judge's confusion "
     "matrices, with the requested class as the row, and maps of the held-out walks' latents."
@@ -88,6 +89,7 @@ def write_comparison(
     if matrices := {name: matrix for name, own in means.items() if (matrix := own["adherence"].confusion)}:
         plot = document.plot("confusion", plots.confusions(matrices, data.labels.names))
         document.add("The judge on generated walks", "Each row is a requested class, in percent.", plot)
+    document.add(_MEANINGS, "", glossary.meanings(metric for figures in means.values() for metric in figures))
     write_tables(folder, tables, [lead, *warnings])
     rows = {(name, presets[name]): own for name, own in means.items()}
     rows |= {(f"{a} - {b}", f"{presets[a]} - {presets[b]}"): own for (a, b), own in differences.items()}
@@ -127,6 +129,7 @@ def write_ablations(
             drawn["latents"] = plots.latent_maps(one.latents, reference.held_out_labels, names, umap)
         shown = [document.plot(safe_name(f"{one.name}-{kind}"), plot) for kind, plot in drawn.items()]
         document.add(table.title, one.description, table.html(), *shown)
+    document.add(_MEANINGS, "", glossary.meanings(metric for one in ablations for metric in _COLUMNS[one.retrain]))
     write_tables(folder, tables, [lead, *notes])
     flat = {
         (one.name, variant, one.model, one.preset): own for one in ablations for variant, own in one.figures.items()

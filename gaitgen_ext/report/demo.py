@@ -1,6 +1,7 @@
-"""The demo's page: generated severities, Mix-and-Match beside its ground truth, and features against severity."""
+"""The demo's page: the verdict, and generated walks, mixes and gait features beside the simulator's own."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,42 +11,59 @@ from matplotlib.figure import Figure
 from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.data.simulator import MAX_SEVERITY, resimulate
 from gaitgen_ext.data.walk import Walk
-from gaitgen_ext.motion.gait import UNITS, gait_features
+from gaitgen_ext.metrics.metric import Metrics
+from gaitgen_ext.motion.gait import UNITS
 from gaitgen_ext.report.page import COLOURS, inline_svg, render
+from gaitgen_ext.report.verdict import verdict
 from gaitgen_ext.report.viewer import Panel, player
 from gaitgen_ext.runs.run import Run
 
 _SEVERITIES = {"0": "normal", "1": "slight", "2": "mild", "3": "moderate"}
-_TRENDS = {"speed": -1, "step_length": -1, "arm_swing": -1, "foot_lift": -1, "stoop": 1, "range_of_motion": -1}
+_FEATURES = (
+    "speed",
+    "step_length",
+    "cadence",
+    "step_time_asymmetry",
+    "arm_swing",
+    "foot_lift",
+    "stoop",
+    "range_of_motion",
+)
 _ALPHAS = (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5)
 _EXAMPLES = 6
 
 
-def demo_page(run: Run, data: Dataset, generated: Sequence[Walk]) -> Markup:
-    """The page for a run trained on the simulated `data`, and for walks that it generated at every severity."""
-    test = data.split("test")
-    panels = [
-        Panel(f"Severity {label}, {word}", [walk for walk in generated if walk.label == label][:_EXAMPLES])
-        for label, word in _SEVERITIES.items()
-    ]
-    tables = {"simulated": _features(test), "generated": _features(generated)}
-    means = tables["generated"].groupby("severity").mean()
+def demo_page(run: Run, data: Dataset, generated: Sequence[Walk], figures: Metrics) -> Markup:
+    """The page for a run trained on the simulated `data`, for walks that it made at every severity, and its scores."""
+    test, training = data.split("test"), data.split("train")
+    panels = []
+    for label, word in _SEVERITIES.items():
+        for kind, walks in (("simulated", test), ("generated", generated)):
+            own = [walk for walk in walks if walk.label == label]
+            chosen = [own[len(own) * at // _EXAMPLES] for at in range(_EXAMPLES)]
+            panels.append(Panel(f"{label} ({word}), {kind}", chosen))
+    tables = {"simulated": _features(training), "generated": _features(generated)}
     return render(
         "demo.html",
-        trained=len(data.split("train")),
+        verdict=verdict(figures),
         counts={name: len(table) for name, table in tables.items()},
         stepless=int(tables["generated"].speed.isna().sum()),
         severities=player(panels, "Sample", [f"{number + 1} of {_EXAMPLES}" for number in range(_EXAMPLES)]),
         mix=_mix_and_match(run, test),
-        features=[
-            {
-                "plot": _plot(feature, tables),
-                "trend": "rises" if sign > 0 else "falls",
-                "holds": bool((sign * np.diff(means[feature]) > 0).all()),
-            }
-            for feature, sign in _TRENDS.items()
-        ],
+        donor_gap=figures.get("donor_gap"),
+        features=[{"plot": _plot(feature, tables), **_agreement(feature, tables)} for feature in _FEATURES],
     )
+
+
+def _agreement(feature: str, tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    """The class whose means differ most, and whether even these are near.
+
+    Near is a quarter of the range of the simulator's class means, or half the spread within its classes.
+    """
+    true, made = (table.groupby("severity")[feature] for table in tables.values())
+    gaps = (made.mean() - true.mean()).abs().fillna(np.inf)
+    near, worst = max(np.ptp(true.mean()) / 4, true.std().mean() / 2), gaps.idxmax()
+    return {"holds": gaps[worst] <= near, "score": worst, "made": made.mean()[worst], "true": true.mean()[worst]}
 
 
 def _mix_and_match(run: Run, test: Dataset) -> Markup:
@@ -63,7 +81,9 @@ def _mix_and_match(run: Run, test: Dataset) -> Markup:
 
 
 def _features(walks: Sequence[Walk]) -> pd.DataFrame:
-    return pd.DataFrame({"severity": int(str(w.label)), **gait_features(w.joints, w.fps)} for w in walks)
+    """People limp on either side, so an asymmetry is given by its size."""
+    table = pd.DataFrame({"severity": int(str(walk.label)), **walk.gait_features()} for walk in walks)
+    return table.assign(step_time_asymmetry=table.step_time_asymmetry.abs())
 
 
 def _plot(feature: str, tables: dict[str, pd.DataFrame]) -> Markup:

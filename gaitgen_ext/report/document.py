@@ -8,7 +8,8 @@ from markupsafe import Markup
 from matplotlib.figure import Figure as Plot
 
 from gaitgen_ext.core.output import replacing
-from gaitgen_ext.report.page import inline_svg, write_page
+from gaitgen_ext.report.page import inline_svg, render, write_page
+from gaitgen_ext.report.plots import Sheet
 
 
 class Section(NamedTuple):
@@ -21,6 +22,7 @@ class Document:
     def __init__(self, folder: Path, simulated: bool) -> None:
         self.folder, self.simulated = folder, simulated
         self._sections: list[Section] = []
+        self._sheets = 0
 
     def add(self, title: str, text: str, *parts: Markup) -> None:
         self._sections.append(Section(title, text, parts))
@@ -28,10 +30,12 @@ class Document:
     def plot(self, name: str, plot: Plot) -> Markup:
         """Save a plot as plots/<name>.pdf, and return it as markup."""
         if self.simulated:
-            plot.supxlabel("simulated data", x=1, ha="right", fontsize=8, color="grey")
+            plot.text(0.99, 0.04 / plot.get_figheight(), "simulated data", ha="right", fontsize=8, color="grey")
         with replacing(self.folder / "plots" / f"{name}.pdf") as scratch:
             plot.savefig(scratch, format="pdf", metadata={"CreationDate": None})
-        plot.set_layout_engine("none")  # laying out is the slow part, and it is done
+        if isinstance(plot, Sheet):
+            self._sheets += 1
+            return render("sheet.html", sheet=plot, svg=inline_svg(plot), id=f"sheet-{self._sheets}", name=name)
         return Markup("<figure>{}</figure>").format(inline_svg(plot))
 
     @staticmethod
@@ -42,7 +46,8 @@ class Document:
     def folded(summary: str, part: Markup) -> Markup:
         return Markup("<details><summary>{}</summary>{}</details>").format(summary, part)
 
-    def write(self, title: str, lead: str, notes: Sequence[str]) -> Path:
+    def write(self, title: str, lead: str, notes: Sequence[str], verdict: Markup | None = None) -> Path:
         with replacing(self.folder / "report.html") as scratch:
-            write_page(scratch, "report.html", title=title, lead=lead, notes=notes, sections=self._sections)
+            content = {"title": title, "lead": lead, "verdict": verdict, "notes": notes, "sections": self._sections}
+            write_page(scratch, "report.html", **content)
         return self.folder / "report.html"

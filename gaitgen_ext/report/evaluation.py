@@ -4,8 +4,9 @@ import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from markupsafe import Markup
 
-from gaitgen_ext.metrics.metric import Metric, Metrics, defined_mean
+from gaitgen_ext.metrics.metric import PLAIN_UNITS, Metric, Metrics, defined_mean
 from gaitgen_ext.metrics.profile import GAIT_FEATURES, Profile, gait_column
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.metrics.transfer import ALPHAS, RHYTHM, Sweep
@@ -14,61 +15,97 @@ from gaitgen_ext.motion.unseen import NEEDS
 from gaitgen_ext.report import cycles, glossary, plots
 from gaitgen_ext.report.document import Document
 from gaitgen_ext.report.tables import Cell, Table
+from gaitgen_ext.report.verdict import verdict
 from gaitgen_ext.report.viewer import Panel, player
 
 _PLOTTED = (*CLINICAL, "cadence", "step_time_asymmetry", "step_length_asymmetry")
 _BY_CLASS = ("clinical_gap", "clinical_gap_training", "adherence", "adherence_dynamics", "ave", "aamd", "asmd")
 _EXAMPLES, _MOST_PANELS = 3, 8
 _INTRODUCTIONS = {
-    "As a clinician sees them": "Brackets are 95% intervals. Against unseen people, “Real” is what the training "
-    "walks score: people differ, so no model reaches 0. Against the training walks, it is what fresh walks of the "
-    "training people would score.",
-    "Generated walks": "For a gap, “Real” is training walks against the held-out ones. Otherwise it is the held-out "
-    "walks' own value.",
-    "New and smooth": "A model that replays its training walks reaches every floor above, so check that it does not.",
-    "Mix-and-Match": "Each mix takes its motion from one held-out walk and its pathology from one of another class. "
-    "A copy of the pathology donor has a perfect class and rhythm, so see too whether the person is kept.",
+    "As a clinician sees them": "People differ, so beside unseen people even the training walks do not score 0. A "
+    "model that replays its training walks matches them perfectly, so read these together with the copies.",
+    "Copying and physical faults": "A take is one recording. Depth cameras' own feet slide, so read the speeds too.",
+    "Reconstruction": "Held-out walks, encoded to tokens and decoded again.",
+    "Mix-and-Match": "Each mix takes its motion from one held-out walk and its pathology from one of another class: "
+    "its two donors. Alpha scales the pathology. A copy of the pathology donor has a perfect class and rhythm, so see "
+    "too whether the person is kept.",
+    "Disentanglement": "The encoder splits a walk into a motion latent and a pathology latent. A probe is a small new "
+    "classifier that tries to read the class from one of them. Blind means that the encoder is not told the label.",
 }
+_MOST_PARTS = 3
 
 log = logging.getLogger(__name__)
 
 
-def log_headlines(figures: Metrics, notes: Sequence[str]) -> None:
-    for name in filter(figures.__contains__, glossary.HEADLINES):
-        log.info("  %-36s%r", glossary.entry(name).title, figures[name])
+def log_verdict(figures: Metrics, notes: Sequence[str]) -> None:
+    log.info("%r", verdict(figures))
     for note in notes:
         log.warning(note)
 
 
 def scored_on(reference: Reference) -> str:
     people = len({walk.participant for walk in reference.held_out} - {None}) or "unnamed"
+    kind = "simulated" if reference.data.simulated else "real"
     return (
-        f"{len(reference.held_out):,} real {reference.split} walks of {reference.data.root.resolve().name} "
+        f"{len(reference.held_out):,} {kind} {reference.split} walks of {reference.data.root.resolve().name} "
         f"({people} {'person' if people == 1 else 'people'}, {reference.data.fps:g} fps)"
     )
 
 
 def add_figures(document: Document, figures: Metrics, reference: Reference, generated: Profile) -> None:
     """The sections that any set of walks has, but for its examples."""
+    document.add("How to read the figures", "", glossary.definitions(_terms(figures, reference)))
     for title, entries in glossary.SECTIONS.items():
         if shown := {name: figures[name] for name in entries if name in figures}:
-            document.add(title, _INTRODUCTIONS.get(title, ""), _section(title, shown).html())
+            document.add(title, _INTRODUCTIONS.get(title, ""), _section(title, shown, reference).html())
     _add_parts(document, figures, reference)
     _add_classes(document, figures, reference)
     _add_features(document, reference, generated)
     cycles.add_cycles(document, reference.held_out, generated.walks, reference.labels, reference.data.simulated)
 
 
-def _section(title: str, shown: Metrics) -> Table:
+def _terms(figures: Metrics, reference: Reference) -> dict[str, str]:
+    terms = {
+        "Model": "The figure of the walks that are scored, over its 95% interval in brackets. ↓ means that lower is "
+        "better, ↑ that higher is, and ≈ that it should be near the real value.",
+        "Real": "What real walks score. In a comparison of two sets, they are real training walks in the place of the "
+        f"generated ones. Otherwise they are the held-out walks, which are those of the {reference.split} split.",
+        "Template": "A generator with no network, fitted on the same training walks: each class's mean stride, with "
+        "random variation. It has the main figures only.",
+        "Reconstructed": "What the held-out walks score once the model has encoded and decoded them.",
+        "The two judges": "Classifiers that name a walk's class from its middle "
+        f"{reference.window / reference.data.fps:.1f} s. They learned from real training walks alone. The judge sees "
+        "posture and movement. The dynamics judge sees movement only.",
+        "F1": "The harmonic mean of a classifier's precision and recall, averaged over classes. 1 is no mistake.",
+    }
+    absent = {
+        "Template": not any(figure.template for figure in figures.values()),
+        "Reconstructed": all(figure.reconstructed is None for figure in figures.values()),
+    }
+    return {term: meaning for term, meaning in terms.items() if not absent.get(term)}
+
+
+def _explained(name: str, figure: Metric, reference: Reference) -> Markup:
+    """A figure's title, over its meaning, its chance level or ideal, and the few values that it is made of."""
+    counts = np.unique(reference.held_out_labels, return_counts=True)[1]
+    asked = np.sum(figure.confusion, axis=1) if figure.confusion else counts
+    entry, parts = glossary.entry(name), figure.parts or {}
+    level = entry.level.format(commonest=asked.max() / asked.sum(), even=1 / len(counts))
+    made_of = ", ".join(f"{part} {own.texts()[0]}" for part, own in parts.items()) * (len(parts) <= _MOST_PARTS)
+    words = ". ".join(filter(None, [entry.meaning, level, made_of and f"Made of: {made_of}"]))
+    unit = "" if figure.unit in PLAIN_UNITS else f" ({figure.unit})"
+    return Markup("{}{}<small>{}.</small>").format(glossary.heading(name), unit, words)
+
+
+def _section(title: str, shown: Metrics, reference: Reference) -> Table:
     columns: dict[str, Sequence[Cell]] = {
-        "Metric": [*map(glossary.heading, shown)],
+        "Figure": [_explained(name, figure, reference) for name, figure in shown.items()],
         "Model": list(shown.values()),
         "Real": [figure.floor for figure in shown.values()],
+        "Template": [figure.template for figure in shown.values()],
         "Reconstructed": [
             None if figure.reconstructed is None else Metric(value=figure.reconstructed) for figure in shown.values()
         ],
-        "Unit": [figure.unit for figure in shown.values()],
-        "Meaning": [glossary.entry(name).meaning for name in shown],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     return Table(title, list(columns), list(zip(*columns.values(), strict=True)))
@@ -82,18 +119,24 @@ def _add_parts(document: Document, figures: Metrics, reference: Reference) -> No
         first, second, *by_class = ((gap.parts or {})[name] for gap in (unseen, training, *classes.values()))
         rows.append([name.replace("_", " "), first, first.floor, second, second.floor, *by_class])
     table = Table("", ["Feature", "Unseen people", "Real", "Training", "Real", *classes], rows)
-    text = "In units of each feature's spread over the training walks. The classes' columns are against those walks."
+    text = (
+        "In standard deviations of the training walks: against unseen people, against the training walks, and against "
+        "those of each class. “Real” is what real walks score in the column before it."
+    )
     document.add("Clinical gap by feature", text, table.html())
-    if "mix_cadence_gap" in figures:
-        rows = []
-        for label in figures["mix_cadence_gap"].classes or {}:
-            means = [(figures[f"mix_{name}_gap"].classes or {})[label].parts or {} for name in RHYTHM]
-            rows += [
-                [label, "mixes", *(own["mixes"] for own in means)],
-                [None, "donors", *(own["real"] for own in means)],
-            ]
-        table = Table("", ["Class", "Walks", *map(_title, RHYTHM)], rows)
-        document.add("Rhythm of mixes", "Class means of the mixes and of their pathology donors.", table.html())
+    for prefix, title, text in (
+        ("mix", "Rhythm of mixes", "Class means of the mixes and of their real pathology donors."),
+        ("healthy_donor", "Rhythm with a healthy donor", "Means by former class, beside real healthy walks."),
+        ("alpha0", "Rhythm at alpha 0", "Means by former class, beside real healthy walks."),
+    ):
+        gaps = {name: figures[key].classes or {} for name in RHYTHM if (key := f"{prefix}_{name}_gap") in figures}
+        rows = [
+            [label if side == "mixes" else None, side, *((own[label].parts or {})[side] for own in gaps.values())]
+            for label in gaps.get("cadence", ())
+            for side in ("mixes", "real")
+        ]
+        if rows:
+            document.add(title, text, Table("", ["Class", "Walks", *map(_title, gaps)], rows).html())
 
 
 def _add_classes(document: Document, figures: Metrics, reference: Reference) -> None:
@@ -113,7 +156,6 @@ def _add_classes(document: Document, figures: Metrics, reference: Reference) -> 
     matrices = {title: figure.confusion for title, figure in shown.items() if figure and figure.confusion}
     document.add(
         "By class",
-        f"Both judges learned from real training walks alone, and see {reference.window} frames of each walk. "
         "In a confusion matrix, each row is a true or requested class, in percent.",
         Table("By class", ["Class", "Walks", *map(glossary.heading, split)], rows).html(),
         *([document.plot("confusion", plots.confusions(matrices, reference.labels.names))] if matrices else []),
@@ -121,7 +163,7 @@ def _add_classes(document: Document, figures: Metrics, reference: Reference) -> 
 
 
 def _title(feature: str) -> str:
-    return f"{feature.replace('_', ' ')} ({UNITS[feature]})"
+    return f"{feature.replace('_', ' ')} ({UNITS[feature].replace('L', 'leg lengths')})"
 
 
 def _shown(reference: Reference, features: Sequence[str] = _PLOTTED) -> list[str]:
@@ -144,7 +186,7 @@ def _add_features(document: Document, reference: Reference, generated: Profile) 
         for label, count in enumerate(np.bincount(walks.label[np.isnan(gait_column(walks, "speed"))]))
         if count
     ]
-    text = "Boxes span the quartiles and lines the 5th to 95th percentile. L is one leg length."
+    text = "Boxes span the quartiles and lines the 5th to 95th percentile."
     if stepless:
         text += f" Walks with under two heel strikes have no step features: {'; '.join(stepless)}."
     shown = _shown(reference)
@@ -154,7 +196,8 @@ def _add_features(document: Document, reference: Reference, generated: Profile) 
 
 
 def add_latents(document: Document, latents: Mapping[str, np.ndarray], reference: Reference, umap: bool) -> None:
-    text = f"{'UMAP' if umap else 't-SNE'} of each held-out walk's latent, as its mean and spread over time."
+    method = "uniform manifold approximation (UMAP)" if umap else "stochastic neighbour embedding (t-SNE)"
+    text = f"A dot is a held-out walk's latent, as its mean and spread over time. Like ones lie near, by {method}."
     if len(latents) > 1:
         text += " Classes should mingle in the motion map and part in the others. Equal latents are drawn as a cloud."
     maps = plots.latent_maps(latents, reference.held_out_labels, reference.labels.names, umap)

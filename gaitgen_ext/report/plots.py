@@ -13,57 +13,92 @@ from sklearn.manifold import TSNE
 from gaitgen_ext.core.errors import require
 from gaitgen_ext.report.page import COLOURS
 
-_WIDTH = 11.5
-_MAX_ANNOTATED = 10
+_PANEL, _LEGEND_ROW, _FOOT = 3.6, 0.22, 0.2
+"""Inches. A panel is as wide as a phone."""
+_MAX_ANNOTATED, _LONGEST_NAME = 10, 18
+Box = tuple[float, float, float, float]
+"""Left, top, width and height in inches, from the top left corner."""
 
 
-def _text(text: str) -> str:
-    """Users' text, which matplotlib would read as a formula between two dollar signs."""
-    return text.replace("$", r"\$")
+def _text(text: str, longest: int = _LONGEST_NAME) -> str:
+    """Users' text, shortened. Matplotlib would read what lies between two dollar signs as a formula."""
+    return (text if len(text) <= longest else f"{text[: longest - 1]}…").replace("$", r"\$")
 
 
 def _colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def _panels(titles: Sequence[str], abreast: int, height: float) -> tuple[Plot, list[Axes]]:
-    columns, rows = min(abreast, len(titles)), math.ceil(len(titles) / abreast)
-    plot = Plot((_WIDTH * max(columns / abreast, 0.4), height * rows + 0.4), layout="constrained")
-    panels = [plot.add_subplot(rows, columns, number + 1) for number in range(len(titles))]
-    for axes, title in zip(panels, titles, strict=True):
-        axes.set_title(_text(title), fontsize=10)
-        axes.tick_params(labelsize=8)
-        axes.spines[["top", "right"]].set_visible(False)
-    return plot, panels
+def _room(names: Sequence[str]) -> float:
+    """The inches that the longest of these tick labels takes."""
+    return 0.072 * min(max(map(len, names)), _LONGEST_NAME)
 
 
-def _legend(plot: Plot, colours: Mapping[str, str]) -> None:
-    marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours.values()]
-    columns = min(len(marks), round(plot.get_figwidth() / 1.5))
-    plot.legend(marks, [*map(_text, colours)], loc="outside upper center", ncols=columns, frameon=False, fontsize=9)
+class Sheet(Plot):
+    """Panels in rows under a legend. Each keeps to its own box, so that a page can set them out to suit its width."""
+
+    def __init__(
+        self,
+        titles: Sequence[str],
+        height: float,
+        colours: Mapping[str, str] | None = None,
+        left: float = 0.55,
+        bottom: float = 0.45,
+    ) -> None:
+        """`height` is that of a panel's axes, and `left` and `bottom` are the room for their labels, in inches."""
+        columns, cell = min(3, len(titles)), bottom + height + 0.4
+        abreast = max(1, int(_PANEL / (0.35 + _room(list(colours))))) if colours else 1
+        top = _LEGEND_ROW * (math.ceil(len(colours) / abreast) + 0.4) if colours else 0
+        width, tall = _PANEL * columns, top + cell * math.ceil(len(titles) / columns) + _FOOT
+        super().__init__((width, tall))
+        self.legend_box: Box | None = (0, 0, _PANEL, top) if colours else None
+        self.boxes: list[Box] = [
+            (_PANEL * (number % columns), top + cell * (number // columns), _PANEL, cell)
+            for number in range(len(titles))
+        ]
+        for (x, y, *_), title in zip(self.boxes, titles, strict=True):
+            place = (x + left) / width, 1 - (y + 0.4 + height) / tall, (_PANEL - left - 0.15) / width, height / tall
+            self.text((x + _PANEL / 2) / width, 1 - (y + 0.3) / tall, _text(title, 42), size=10, ha="center")
+            axes = self.add_axes(place)
+            axes.tick_params(labelsize=9)
+            axes.locator_params(nbins=5)
+            axes.spines[["top", "right"]].set_visible(False)
+        if colours:
+            marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours.values()]
+            spacing = {"borderaxespad": 0, "columnspacing": 0.8, "handletextpad": 0}
+            self.legend(marks, [*map(_text, colours)], loc=2, ncols=abreast, frameon=False, fontsize=9, **spacing)
+
+
+def _slanted(names: Sequence[str]) -> bool:
+    return len(names) * (_room(names) + 0.05) > _PANEL - 1.2
+
+
+def _below(names: Sequence[str]) -> float:
+    """The room that `_class_ticks` needs."""
+    return 0.3 + 0.7 * _room(names) * _slanted(names)
 
 
 def _class_ticks(axes: Axes, names: Sequence[str]) -> None:
-    angle, side = (35, "right") if max(map(len, names)) > 3 else (0, "center")
+    angle, side = (45, "right") if _slanted(names) else (0, "center")
     axes.set_xticks(range(len(names)), [*map(_text, names)], rotation=angle, ha=side, rotation_mode="anchor")
 
 
 def confusions(matrices: Mapping[str, Sequence[Sequence[int]]], names: Sequence[str]) -> Plot:
     """Each matrix in percent of its rows."""
-    plot, panels = _panels(list(matrices), 3, 3.3)
-    for axes, matrix in zip(panels, matrices.values(), strict=True):
+    plot = Sheet(list(matrices), 2.1, left=_room(names) + 0.3, bottom=_below(names) + 0.2)
+    for axes, matrix in zip(plot.axes, matrices.values(), strict=True):
         totals = np.sum(matrix, axis=1, keepdims=True)
         shares = 100 * np.array(matrix) / np.where(totals, totals, np.nan)
         edges = np.arange(len(names) + 1) - 0.5
         axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=100)
         axes.invert_yaxis()
-        axes.set_xlabel("predicted", fontsize=8)
+        axes.set_xlabel("predicted", fontsize=9)
         _class_ticks(axes, names)
         axes.set_yticks(range(len(names)), [*map(_text, names)])
         for row, column in np.argwhere(shares >= 0.5) if len(names) <= _MAX_ANNOTATED else ():
             share = shares[row, column]
             ink = "white" if share > 55 else "black"
-            axes.text(column, row, f"{share:.0f}", ha="center", va="center", size=8, color=ink, in_layout=False)
+            axes.text(column, row, f"{share:.0f}", ha="center", va="center", size=9, color=ink)
     return plot
 
 
@@ -71,23 +106,21 @@ def distributions(
     sets: Mapping[str, tuple[np.ndarray, np.ndarray]], features: Sequence[str], names: Sequence[str]
 ) -> Plot:
     """A box per feature, class and set. A set is its values (walks, features) and its walks' class indices."""
-    plot, panels = _panels(features, 3, 2.7)
+    colours = {name: _colour(number) for number, name in enumerate(sets)}
+    plot = Sheet(features, 1.8, colours, left=max(0.55, _below(names) - 0.4), bottom=_below(names))
     step = 0.8 / len(sets)
-    for column, axes in enumerate(panels):
+    for column, axes in enumerate(plot.axes):
         for number, (values, labels) in enumerate(sets.values()):
             defined = np.isfinite(values[:, column])
-            for label in np.unique(labels[defined]):
-                low, first, median, third, high = np.percentile(
-                    values[defined & (labels == label), column], [5, 25, 50, 75, 95]
-                )
-                at, colour = label + step * (number - (len(sets) - 1) / 2), _colour(number)
-                axes.plot([at, at], [low, high], color=colour, linewidth=1)
-                axes.bar(at, third - first, 0.8 * step, first, color=colour, alpha=0.6).patches[
-                    0
-                ].sticky_edges.y.clear()
-                axes.plot(at, median, "_", color="black", markersize=6)
+            classes = np.unique(labels[defined])
+            spans = [np.percentile(values[defined & (labels == own), column], [5, 25, 50, 75, 95]) for own in classes]
+            low, first, median, third, high = np.reshape(spans, (-1, 5)).T
+            at, thickness = classes + step * (number - (len(sets) - 1) / 2), min(160 * step / len(names), 14)
+            axes.vlines(at, low, high, _colour(number), linewidth=1)
+            axes.vlines(at, first, third, _colour(number), linewidth=thickness, alpha=0.6)
+            axes.plot(at, median, "_", color="black", markersize=thickness)
+        axes.set_xlim(-0.5, len(names) - 0.5)
         _class_ticks(axes, names)
-    _legend(plot, {name: _colour(number) for number, name in enumerate(sets)})
     return plot
 
 
@@ -95,12 +128,11 @@ def sweeps(
     alphas: Sequence[float], lines: Mapping[int, np.ndarray], features: Sequence[str], names: Sequence[str]
 ) -> Plot:
     """A panel per feature, and a line per class index. Each line is an array (alphas, features)."""
-    plot, panels = _panels(features, 4, 2.4)
-    for column, axes in enumerate(panels):
+    plot = Sheet(features, 1.6, {names[label]: _colour(label) for label in lines})
+    for column, axes in enumerate(plot.axes):
         for label, values in lines.items():
             axes.plot(alphas, values[:, column], "o-", color=_colour(label), markersize=3)
-        axes.set_xlabel("alpha", fontsize=8)
-    _legend(plot, {names[label]: _colour(label) for label in lines})
+        axes.set_xlabel("alpha", fontsize=9)
     return plot
 
 
@@ -122,11 +154,11 @@ def project(points: np.ndarray, umap: bool) -> np.ndarray:
 
 def latent_maps(latents: Mapping[str, np.ndarray], labels: np.ndarray, names: Sequence[str], umap: bool) -> Plot:
     """A map of each array (walks, channels), coloured by class."""
-    plot, panels = _panels(list(latents), 4 if len(latents) > 3 else 3, 3.0)
-    for axes, points in zip(panels, latents.values(), strict=True):
+    colours = {names[label]: _colour(label) for label in np.unique(labels)}
+    plot = Sheet(list(latents), 2.8, colours, left=0.15, bottom=0.1)
+    for axes, points in zip(plot.axes, latents.values(), strict=True):
         x, y = project(points, umap).T
         axes.scatter(x, y, s=10, c=[*map(_colour, labels)], alpha=0.75, linewidths=0)
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set(visible=True, color="lightgrey")
-    _legend(plot, {names[label]: _colour(label) for label in np.unique(labels)})
     return plot

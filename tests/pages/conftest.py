@@ -42,6 +42,21 @@ def browser(chromium):
     assert not errors
 
 
+@pytest.fixture(params=[(1280, 720), (375, 740)], ids=["desktop", "phone"])
+def screen(browser, request):
+    """Sets the size of the window. Returns whether everything under a selector lies within it."""
+    width, height = request.param
+    metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < height}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    script = """
+        const boxes = [...document.querySelectorAll(arguments[0])].map((one) => one.getBoundingClientRect());
+        return boxes.length > 0 && document.documentElement.scrollWidth <= arguments[1]
+            && boxes.every((box) => box.top >= 0 && box.right <= arguments[1] && box.bottom <= arguments[2]);
+    """
+    yield lambda selector: browser.execute_script(script, selector, width, height)
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
 @pytest.fixture
 def pictures(browser):
     """Returns what each canvas under a selector shows."""

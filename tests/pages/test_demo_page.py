@@ -21,7 +21,7 @@ def folder(tmp_path_factory):
 def test_running_again_changes_nothing(cli, folder):
     before = {path.name: path.stat().st_mtime_ns for path in folder.iterdir() if path.name != "run"}
     status, printed = cli("demo", "--out", folder, "--preset", "tiny", "--steps", 2)
-    assert (status, "index-2.html" in printed) == (0, True)
+    assert (status, "index-2.html" in printed, "checks against real walks failed" in printed) == (0, True, True)
     assert {path.name: path.stat().st_mtime_ns for path in folder.iterdir() if path.name != "run"} == before
     assert (folder / "index.html").read_text() == "mine"
     generated = gg.load_dataset(folder / "generated-2")
@@ -33,14 +33,18 @@ def test_the_page_plays_and_alpha_changes_only_the_results(browser, pictures, fo
     browser.get((folder / "index-2.html").as_uri())
     mix = browser.find_elements("css selector", ".player")[1]
     mix.find_element("css selector", ".time").click()
-    before = pictures()[4:]
+    before = pictures()[8:]
     mix.find_element("css selector", ".variant").send_keys(END)
-    assert [old != new for old, new in zip(before, pictures()[4:], strict=True)] == [False, False, True, True]
+    assert [old != new for old, new in zip(before, pictures()[8:], strict=True)] == [False, False, True, True]
     assert mix.find_element("css selector", "output").text == "1.50"
-    assert len(browser.find_elements("css selector", "svg.plot")) == 6
+    assert len(browser.find_elements("css selector", "svg.plot")) == 8
     text = browser.find_element("css selector", "main").text
     assert "simulated" in text
-    assert "misses the trend" in text  # two steps teach nothing, and the page must say so
+    # Two steps teach nothing, and the page must say so before it shows anything.
+    assert text.count("Misses the simulator") >= 4
+    headline = browser.find_element("css selector", ".headline")
+    assert "checks against real walks failed" in headline.text and headline.rect["y"] < 400
+    assert "3 (moderate), simulated" in text and "3 (moderate), generated" in text
 
 
 def test_a_users_folder_is_not_taken_for_the_demos_data(cli, tmp_path):
