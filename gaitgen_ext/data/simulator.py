@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
@@ -17,6 +17,9 @@ from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.motion.walker import LEG, Gait, walk_joints
 
 MAX_SEVERITY = 3
+_FREEZING_FROM = 2.5
+"""The least severity at which a walk freezes."""
+_FREEZE_RAMP = 0.3  # s
 
 
 class Person(Settings):
@@ -62,12 +65,16 @@ class Take(Settings):
     """The share by which the cadence drifts up and down during the walk."""
     effect: float = Field(default=1.0, ge=0, le=1.4)
     """How strongly severity shows."""
+    timing: float = Field(default=0.0, ge=-1.5, le=1.5)
+    """How strongly severity raises the cadence and makes one step slower: the left one if positive, else the right."""
+    freeze: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    """A severe walk freezes at the first double support after this many seconds, for that many."""
     noise: float = Field(default=0.0, ge=0)
     """The standard deviation of the error on each coordinate, in metres."""
     seed: int = 0
 
     def gait(self, severity: float) -> Gait:
-        """The true gait at a severity from 0 to 3. Timing does not depend on it."""
+        """The true shape of a stride at a severity from 0 to 3."""
         if not 0 <= severity <= MAX_SEVERITY:
             raise GaitError(f"simulated severity runs from 0 to {MAX_SEVERITY}, not {severity:g}")
         healthy, amount = Gait(**self.person.model_dump(exclude={"size", "cadence"})), severity * self.effect
@@ -85,9 +92,18 @@ class Take(Settings):
         )
 
     def truth(self, severity: float) -> dict[str, float]:
-        """Step length (m) between footprints, speed (m/s) and cadence (steps/min), in the person's own metres."""
-        step, cadence = self.gait(severity).step_length * LEG * self.person.size, self.person.cadence
-        return {"step_length": step, "speed": step * cadence / 60, "cadence": cadence}
+        """While walking: step length (m) between footprints, speed (m/s), cadence (steps/min) and step-time asymmetry.
+
+        Metres are the person's own.
+        """
+        step, amount = self.gait(severity).step_length * LEG * self.person.size, severity * self.effect * self.timing
+        cadence = self.person.cadence * (1 + 0.05 * abs(amount))
+        return {
+            "step_length": step,
+            "speed": step * cadence / 60,
+            "cadence": cadence,
+            "step_time_asymmetry": 0.07 * amount,
+        }
 
     def joints(self, severity: float) -> np.ndarray:
         """The recording, (frames + 1, 22, 3) in the person's own metres."""
@@ -95,13 +111,32 @@ class Take(Settings):
         seconds = np.arange(self.frames + 1) / self.fps
         rate = rng.uniform(1, 2.5)
         seconds += self.unevenness / rate * np.sin(rate * seconds + rng.uniform(0, 2 * np.pi))
-        joints = self.person.size * walk_joints(self.gait(severity), self.phase + seconds * self.person.cadence / 120)
+        truth = self.truth(severity)
+        strides = self.phase + seconds * truth["cadence"] / 120  # as an even walk would count them
+        if self.freeze and severity >= _FREEZING_FROM:
+            strides = _frozen(strides, *(np.array([*self.freeze, _FREEZE_RAMP]) * truth["cadence"] / 120))
+        phase = strides
+        for _ in range(10):  # solves for the phase at which the right heel strikes early by a quarter of the asymmetry
+            phase = strides + truth["step_time_asymmetry"] / 4 * np.sin(np.pi * phase) ** 2
+        joints = self.person.size * walk_joints(self.gait(severity), phase)
         return joints + rng.normal(0, self.noise, joints.shape) if self.noise else joints
 
     def walk(self, severity: float, name: str = "simulated", **details: Any) -> Walk:
         """The walk at `severity`, labelled with the nearest score. Its notes are enough for `resimulate`."""
         notes = {"severity": float(severity), "take": self.model_dump(mode="json")}
         return Walk.from_joints(name, self.joints(severity), self.fps, label=f"{severity:.0f}", notes=notes, **details)
+
+
+def _frozen(strides: np.ndarray, after: float, length: float, ramp: float) -> np.ndarray:
+    """A count of strides that slows to a halt just after a left heel strike, waits, and goes on."""
+
+    def lost_since(start: float) -> np.ndarray:
+        """What a walker loses who slows down evenly from `start` on."""
+        slowing = (strides - start).clip(0, ramp)
+        return slowing**2 / (2 * ramp) + (strides - start - ramp).clip(min=0)
+
+    start = np.ceil(strides[0] + after) + 0.05 - ramp / 2
+    return strides - lost_since(start) + lost_since(start + ramp + length)
 
 
 class Cohort(Settings):
@@ -117,6 +152,10 @@ class Cohort(Settings):
     cadence: float = 110.0
     fps: float = 25.0
     effect: float = 1.0
+    timing: float = Field(default=1.0, ge=0, le=1.5)
+    """How strongly severity shows in cadence and step-time asymmetry. Half of the people are slower on each side."""
+    freezes: float = Field(default=0.25, ge=0, le=1)
+    """The share of the walks with score 3 that freeze."""
     noise: float = 0.001
 
 
@@ -125,7 +164,7 @@ def from_simulator(walk: Walk) -> bool:
 
 
 def resimulate(walk: Walk, severity: float) -> Walk:
-    """A simulated walk as it would have been at another severity: same person, phase, timing and noise."""
+    """A simulated walk as it would have been at another severity: same person, starting phase and noise."""
     if not from_simulator(walk):
         raise GaitError(f"{walk.name} does not come from the simulator")
     take = Take.parse(walk.notes["take"], walk.name)
@@ -144,27 +183,29 @@ def simulate_dataset(
     persons = {f"{cohort.name}{number + 1:02}": Person.draw(rng, cohort.cadence) for number in range(people)}
     splits = dict(zip(persons, assign_splits(list(persons), [None] * len(persons), seed), strict=True))
     walks = (
-        _draw_take(rng, person, cohort).walk(
+        _draw_take(rng, person, cohort, side=(-1) ** index).walk(
             rng.uniform(max(score - cohort.spread, 0), min(score + cohort.spread, MAX_SEVERITY)),
             f"{who}_score{score}_{number + 1:02}",
             participant=who,
             split=splits[who],
         )
-        for who, person in persons.items()
+        for index, (who, person) in enumerate(persons.items())
         for score in scores
         for number in range(walks_per_class)
     )
     return write_dataset(out, walks, LabelSet.load("updrs").subset(scores), source="simulated")
 
 
-def _draw_take(rng: np.random.Generator, person: Person, cohort: Cohort) -> Take:
+def _draw_take(rng: np.random.Generator, person: Person, cohort: Cohort, side: int) -> Take:
     """One of a person's walks, at a slightly different pace from their others."""
     pace = {name: getattr(person, name) * rng.uniform(0.97, 1.03) for name in ("cadence", "step_length")}
-    take = {
+    take: dict[str, Any] = {
         "person": person.model_copy(update=pace),
         "frames": round(rng.uniform(*cohort.seconds) * cohort.fps),
         "phase": rng.uniform(),
         "unevenness": 0.02,
         "seed": int(rng.integers(2**32)),
     }
+    chance, after, length = np.random.default_rng([take["seed"], 1]).uniform((0, 0.3, 1), (1, 1, 1.8))
+    take |= {"timing": side * cohort.timing, "freeze": (after, length) if chance < cohort.freezes else None}
     return Take.parse(take | cohort.model_dump(include={"fps", "effect", "noise"}), f"the cohort {cohort.name!r}")
