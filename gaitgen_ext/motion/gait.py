@@ -178,11 +178,12 @@ def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
         times = np.diff(moments) / fps
         advances = np.abs(np.diff(np.interp(moments, np.arange(len(lead)), body.walked)))
         steps = _by_side(np.where(left, 1, -1)[full] * lead[frames[full]], left[full])
+        step_time = np.nanmean(_by_side(times, left[1:]))  # or a limp's would depend on which foot has a step more
         found |= {
             "speed": advances.sum() / times.sum(),
             "step_length": np.mean(steps),
-            "cadence": 60 / times.mean(),
-            "step_time": times.mean(),
+            "cadence": 60 / step_time,
+            "step_time": step_time,
             "step_width": np.abs(np.diff(body.joints[frames][:, _ANKLES, 0])).mean(),
             "step_length_asymmetry": _asymmetry(*steps),
         }
