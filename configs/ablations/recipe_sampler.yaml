@@ -4,4 +4,4 @@ retrain: none
 variants:
   likeliest tokens first: {sampler.order_noise: 0}
   guidance 4 and 5: {sampler.guidance: 4, sampler.residual_guidance: 5}
-  residual temperature 1: {sampler.residual_temperature: 1}
+  3 steps: {sampler.steps: 3}

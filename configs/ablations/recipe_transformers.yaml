@@ -3,3 +3,5 @@ model: gaitgen-plus
 variants:
   learned embeddings: {mask.frozen_codes: false, residual.frozen_codes: false}
   sinusoidal positions: {mask.positions: sinusoidal, residual.positions: sinusoidal}
+  codes scored without their length: {residual.code_lengths: false}
+  windows of four strides: {max_tokens: 32}

@@ -36,6 +36,8 @@ class Corpus:
         self._scratch = scratch
         self._open(WIDTH)
         people: dict[tuple[str | None, bool], int] = {}
+        self.participants: list[str | None] = []
+        """Of each clip."""
         clips, start, digest = [], 0, hashlib.sha256()
         for walk in walks:
             features, label = walk.with_hip_order(hip_order).features, labels.index(walk.label)
@@ -44,6 +46,7 @@ class Corpus:
                 self.moments.add(clip)
                 self._file.write(np.ascontiguousarray(clip, dtype=np.float32).data)
                 clips.append((start, len(clip), label, people.setdefault((walk.participant, flipped), len(people))))
+                self.participants.append(walk.participant)
                 start += len(clip)
             digest.update(walk.features.tobytes() + repr(clips[-1]).encode())
         self._file.flush()

@@ -51,7 +51,11 @@ def added_walks(
         return [perturbed(_reposed(walk, real, labels, random), labels.mirror, random) for walk in sources]
     assert run is not None
     if arm == "generated":
-        made = list(run.sample([str(w.label) for w in sources], [len(w.features) for w in sources], seed=seed))
+        made = list(
+            run.sample(
+                [run.labels.nearest(w.label_text) for w in sources], [len(w.features) for w in sources], seed=seed
+            )
+        )
     else:
         made = mixes(run, real, sources, labels, random)
     return [

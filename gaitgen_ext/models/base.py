@@ -218,6 +218,10 @@ class Model(nn.Module, ABC):
         """The latents of walks whose `FREE` tokens are drawn anew, or None if the model cannot edit."""
         return None
 
+    def lend(self, pathology: np.ndarray, motion: np.ndarray) -> np.ndarray:
+        """The pathology latent that a mix gives to the `motion` latent of a walk of another class."""
+        return pathology
+
     def check_controls(self, label: np.ndarray, controls: Controls) -> None:
         """Refuse what `steer` cannot do, and say what lies outside the walks that the class was trained on."""
         if asked := [name for name, value in controls._asdict().items() if value is not None]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
 
 from gaitgen_ext.core.plugins import load_plugin
@@ -21,9 +21,8 @@ from gaitgen_ext.nn.conditioners import Conditioner
 from gaitgen_ext.nn.conv import FRAMES_PER_TOKEN
 from gaitgen_ext.nn.hardware import autocast, put
 from gaitgen_ext.nn.mask_transformer import MaskConfig, MaskTransformer
-from gaitgen_ext.nn.residual_transformer import ResidualTransformer
+from gaitgen_ext.nn.residual_transformer import ResidualConfig, ResidualTransformer
 from gaitgen_ext.nn.sampling import SamplerConfig
-from gaitgen_ext.nn.token_model import TokenModelConfig
 from gaitgen_ext.nn.trunk import TrunkConfig
 from gaitgen_ext.nn.vocabulary import FREE, Tokens, Vocabulary
 
@@ -34,11 +33,13 @@ _CPU_VALUES = 2_800_000
 class MaskedConfig(ModelConfig):
     max_tokens: int = Field(default=49, ge=4, le=4096)
     """The longest walk that the transformers see. Longer ones are generated in overlapping windows."""
+    drawn_layers: PositiveInt | None = None
+    """The transformers learn and draw only this many first quantizer layers. The later ones only refine an encoding."""
     centre_crop: bool = False
     """Train the transformers only on the middle of a longer walk, as upstream does."""
     tokenizer: TokenizerConfig = TokenizerConfig()
     mask: MaskConfig = MaskConfig()
-    residual: TokenModelConfig = TokenModelConfig()
+    residual: ResidualConfig = ResidualConfig()
     sampler: SamplerConfig = SamplerConfig()
 
     @model_validator(mode="before")
@@ -56,7 +57,7 @@ class MaskedConfig(ModelConfig):
 class MaskedModel(Model):
     Config: ClassVar[type[ModelConfig]] = MaskedConfig
     frames_per_token = FRAMES_PER_TOKEN
-    optional_stages = ("residual",)
+    optional_stages: ClassVar[tuple[str, ...]] = ("residual",)
     mask_transformer: ClassVar[type[MaskTransformer]] = MaskTransformer
     config: MaskedConfig
 
@@ -65,7 +66,8 @@ class MaskedModel(Model):
         super().__init__(config, spec)
         self.tokenizer = tokenizer
         self.vocabulary = Vocabulary(self.codebook_sizes, has_separator, tokenizer.places(has_separator))
-        layers, dim = config.tokenizer.layers, config.tokenizer.code_dim
+        layers, dim = min(config.tokenizer.layers, config.drawn_layers or sys.maxsize), config.tokenizer.code_dim
+        self.drawn_layers = layers
         self.mask = self.mask_transformer(config.mask, self.vocabulary, dim, self._conditioner())
         self.residual = None
         if layers > 1:
@@ -109,9 +111,7 @@ class MaskedModel(Model):
         transformer, config = getattr(self, part), self.config
         transformer.take_codes([quantizer.codes for quantizer in self.tokenizer.quantizers.values()])
         if corpus not in self._caches:
-            self._caches[corpus] = TokenCache(
-                self, corpus, config.max_tokens, config.centre_crop, self.tokenizer.pooled
-            )
+            self._caches[corpus] = TokenCache(self, corpus, config.max_tokens, config.centre_crop, self.drawn_layers)
         cache = self._caches[corpus]
         at_once = self._at_once(transformer.config, cache.mean_tokens)
         return Task(lambda step: transformer.losses(cache.draw(step, self.vocabulary)), len(corpus), at_once)
@@ -153,7 +153,8 @@ class MaskedModel(Model):
     @torch.no_grad()
     def fill(self, labels: np.ndarray, tokens: Sequence[Tokens], rngs: Sequence[np.random.Generator]) -> list[Tokens]:
         """Windows advance through each walk. Each starts with a third that is already drawn, so there is no seam."""
-        walks = [{name: ids.copy() for name, ids in walk.items()} for walk in tokens]
+        whole = [{name: ids.copy() for name, ids in walk.items()} for walk in tokens]
+        walks = [{name: ids[:, : self.drawn_layers] for name, ids in walk.items()} for walk in whole]  # views
         passes = 1 if self.config.sampler.guidance == self.config.sampler.residual_guidance == 1 else 2
         while unfinished := [i for i, walk in enumerate(walks) if any((ids == FREE).any() for ids in walk.values())]:
             windows = {i: self._next_window(walks[i]) for i in unfinished}
@@ -164,7 +165,7 @@ class MaskedModel(Model):
                 for i, filled in zip(part, drawn, strict=True):
                     for name, ids in filled.items():
                         windows[i][name][:] = ids
-        return walks
+        return whole
 
     def _next_window(self, walk: Tokens) -> Tokens:
         """Views of the walk's tokens around the first free one."""
@@ -175,7 +176,7 @@ class MaskedModel(Model):
 
     def _sample(self, weights: np.ndarray, walks: list[Tokens], rngs: list[np.random.Generator]) -> list[Tokens]:
         sampler, sequences, labels = self.config.sampler, self.vocabulary.join(walks), put(weights, self.device)
-        draws = 2 * sampler.steps + self.config.tokenizer.layers - 1
+        draws = 2 * sampler.steps + self.drawn_layers - 1
         numbers = [rng.random((draws, n), dtype=np.float32) for rng, n in zip(rngs, sequences.lengths, strict=True)]
         first, further = put(np.hstack(numbers), self.device).tensor_split([2 * sampler.steps])
         with autocast(self.device, self.config.precision):

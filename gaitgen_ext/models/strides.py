@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 SIZE = TERMS * CHANNELS
 _MOST_FITTED = 20_000
 """Walks. More would not change the statistics."""
-_UNITS = Controls(speed="m/s", cadence="steps/min", turn="degrees/s")  # type: ignore[arg-type]
-_POSSIBLE = Controls(speed=(0.01, 4), cadence=(10, 400), turn=(-180, 180))  # type: ignore[arg-type]
+_POSSIBLE = {"speed": (0.01, 4, "m/s"), "cadence": (10, 400, "steps/min"), "turn": (-180, 180, "degrees/s")}
+"""What any walk could have. In the order of `Controls`."""
 
 
 def array(buffer: Tensor) -> np.ndarray:
@@ -50,6 +50,7 @@ class Fitted(NamedTuple):
     """(walks, TERMS, CHANNELS)"""
     labels: np.ndarray
     people: np.ndarray
+    """A walk that names nobody is a person of its own."""
 
 
 class StrideStatistics(nn.Module):
@@ -80,6 +81,10 @@ class StrideStatistics(nn.Module):
         """One walk's normalised rows. The mean stride of its class stands in for what it does not show."""
         return take_apart(self.plain(features), np.tensordot(label, array(self.means), 1))
 
+    def path_of(self, deviations: np.ndarray) -> np.ndarray:
+        """The part of deviations (..., TERMS, CHANNELS) from a class's mean that is a turn, with its lean and steps."""
+        return deviations[..., :1, ft.YAW] * array(self.pace_effects)[pace.TURN]
+
     def plain(self, features: np.ndarray) -> np.ndarray:
         return features * self.spec.std + self.spec.mean
 
@@ -106,11 +111,12 @@ class StrideStatistics(nn.Module):
         deviations = templates - means[labels]
         effects = pace.effects(deviations, means.mean(axis=0))
         store(self.pace_effects, effects)
-        store(self.means, means - means[:, :1, ft.YAW] * effects[pace.TURN])
+        store(self.means, means - self.path_of(means))
         controls = pace.controls_of(templates)
         store(self.ranges, np.array([np.percentile(controls[own], [0, 100], axis=0).T for own in one_hot.T > 0]))
         self._fit_discriminants((deviations * SCALES).reshape(len(clips), -1), (means * SCALES).reshape(len(means), -1))
-        return Fitted(clips, templates, labels, corpus.clips["person"][clips])
+        people = np.array([f"+{who}" if (who := corpus.participants[i]) else f"-{i}" for i in clips])
+        return Fitted(clips, templates, labels, people)
 
     def _fit_discriminants(self, deviations: np.ndarray, means: np.ndarray) -> None:
         """Fisher's, with the covariance shrunk towards the identity, as there are few people behind it."""
@@ -126,9 +132,7 @@ class StrideStatistics(nn.Module):
 
     def check_controls(self, label: np.ndarray, controls: Controls) -> None:
         ranges = np.tensordot(label, array(self.ranges), 1)
-        for name, value, (low, high), unit, (least, most) in zip(
-            Controls._fields, controls, ranges, _UNITS, _POSSIBLE, strict=True
-        ):
+        for (name, (least, most, unit)), value, (low, high) in zip(_POSSIBLE.items(), controls, ranges, strict=True):
             if value is not None and not least <= value <= most:
                 raise GaitError(f"the {name} must be from {least:g} to {most:g} {unit}, not {value:g}")
             if value and not low <= value <= high:

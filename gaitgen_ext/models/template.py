@@ -16,7 +16,6 @@ from gaitgen_ext.models.base import Controls, DataSpec, Model, ModelConfig, Stag
 from gaitgen_ext.models.strides import SIZE, Fitted, StrideStatistics, array, principal_axes, store
 from gaitgen_ext.motion import clock
 from gaitgen_ext.motion.clock import POINTS
-from gaitgen_ext.motion.pace import TURN
 from gaitgen_ext.motion.template import CHANNELS, SCALES, TERMS, render
 
 _WINDOWS = 2000
@@ -118,7 +117,7 @@ class Template(Model):
         for rows, label in zip(array(features), array(labels), strict=True):
             template, rest, _, phase = strides.take_apart(rows, label)
             deviation = template - np.tensordot(label, array(strides.means), 1)
-            deviation -= deviation[0, 0] * array(strides.pace_effects)[TURN]  # the path stays with the motion
+            deviation -= strides.path_of(deviation)  # the path stays with the motion
             coordinates = array(self.gaussians.axes) @ (deviation * SCALES).ravel()
             pathology = np.concatenate([coordinates, label]) if blind else self._pathology(coordinates, label)
             walks.append(self._streams(strides.plain(rows)[:, :CHANNELS], rest, phase, pathology))

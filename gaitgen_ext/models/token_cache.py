@@ -1,7 +1,5 @@
 """The tokens that the transformers train on, computed once."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from gaitgen_ext.data.batching import Corpus
@@ -15,9 +13,9 @@ _CLIPS_AT_ONCE = 256
 class TokenCache:
     """Every clip's tokens at each of the frame offsets within one token, and random crops of them."""
 
-    def __init__(self, model: Model, corpus: Corpus, most: int, centre: bool, pooled: Collection[str]) -> None:
-        """A crop has at most `most` steps. With `centre`, a longer clip's ends are never used."""
-        self.corpus, self.most, self.pooled = corpus, most, pooled
+    def __init__(self, model: Model, corpus: Corpus, most: int, centre: bool, layers: int) -> None:
+        """A crop has at most `most` steps and `layers` layers. With `centre`, a longer clip's ends are never used."""
+        self.corpus, self.most, self.pooled = corpus, most, model.pooled_streams
         size = model.frames_per_token
         self.tokens: list[list[Tokens]] = [[] for _ in range(len(corpus))]
         by_length = np.argsort(corpus.clips["frames"], kind="stable")
@@ -28,7 +26,7 @@ class TokenCache:
             for offset in range(size):
                 crops = [clip[offset : offset + (len(clip) - offset) // size * size] for clip in clips]
                 for index, (_, tokens) in zip(indices, model.encode_clips(crops, corpus.one_hot(indices)), strict=True):
-                    self.tokens[index].append({name: ids.astype(np.int32) for name, ids in tokens.items()})
+                    self.tokens[index].append({name: ids[:, :layers].astype(np.int32) for name, ids in tokens.items()})
 
     @property
     def mean_tokens(self) -> float:

@@ -1,7 +1,7 @@
 """What `MaskedModel` needs of a tokenizer, and the settings, windows and losses that tokenizers have in common."""
 
 from abc import ABC, abstractmethod
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -25,7 +25,8 @@ class Tokenizer(nn.Module, ABC):
     `labels` are class weights (B, classes). `blind` asks that they do not silence a stream.
     """
 
-    config: "TokenizerConfig"
+    config: Any
+    """A `TokenizerConfig`."""
 
     @property
     def pooled(self) -> dict[str, int]:

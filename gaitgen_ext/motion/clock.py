@@ -114,7 +114,7 @@ def _point_times(joints: np.ndarray, facing: np.ndarray, fps: float, multiple: i
     later = places > first + 2
     clock = PchipInterpolator(np.append(first, places[later]), np.append(0, times[later]))
     moments = clock(np.arange(first, places[-1] + 1))
-    count = max(np.searchsorted(moments, len(joints) - 1) + 1, _FEWEST_POINTS)
+    count = max(int(np.searchsorted(moments, len(joints) - 1)) + 1, _FEWEST_POINTS)
     return first % POINTS, moments[: count + -count % multiple + 1]
 
 

@@ -50,8 +50,9 @@ class ResidualQuantizer(nn.Module):
         self.register_load_state_dict_post_hook(lambda module, _: setattr(module, "_started", False))
 
     def lookup(self, tokens: Tensor) -> Tensor:
-        """The sum of the codes of (..., layers) tokens."""
-        return self.codes[torch.arange(tokens.shape[-1], device=tokens.device), tokens].sum(dim=-2)
+        """The sum of the codes of (..., layers) tokens. A negative token adds nothing."""
+        codes = self.codes[torch.arange(tokens.shape[-1], device=tokens.device), tokens]
+        return (codes * (tokens >= 0)[..., None]).sum(dim=-2)
 
     def forward(self, z: Tensor, rng: np.random.Generator | None = None) -> Quantized:
         """Quantize (..., code_dim). In training mode, passing `rng` also updates the codebooks."""

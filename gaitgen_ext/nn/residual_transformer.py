@@ -17,14 +17,21 @@ from gaitgen_ext.nn.token_model import OutputMLP, TokenBatch, TokenModel, TokenM
 from gaitgen_ext.nn.vocabulary import SEPARATOR, Sequences, Vocabulary
 
 
+class ResidualConfig(TokenModelConfig):
+    code_lengths: bool = False
+    """Score each code by its length too. A dot product alone can say which way to correct, but not how little."""
+
+
 class ResidualTransformer(TokenModel):
+    config: ResidualConfig
+
     def __init__(
-        self, config: TokenModelConfig, vocabulary: Vocabulary, layers: int, code_dim: int, conditioner: Conditioner
+        self, config: ResidualConfig, vocabulary: Vocabulary, layers: int, code_dim: int, conditioner: Conditioner
     ) -> None:
         super().__init__(config, vocabulary, layers, code_dim, conditioner)
         self.layers = layers
         self.layer = nn.Linear(layers, config.width)
-        self.head = OutputMLP(config.width, code_dim)
+        self.head = OutputMLP(config.width, code_dim + config.code_lengths)
         # A dot product with a frozen code cannot say that the code is rare, so those get a bias.
         self.bias = nn.Parameter(torch.zeros(layers, len(vocabulary)), requires_grad=config.frozen_codes)
         self.initialise()
@@ -35,11 +42,14 @@ class ResidualTransformer(TokenModel):
     def _score(self, vectors: Sequence[Tensor], layers: Sequence[int], stream: int) -> Tensor:
         """Logits over one stream's codes, for the vectors of each of `layers` in turn."""
         span = self.vocabulary.span(stream)
-        tables = (self.codes if self.config.frozen_codes else self.embeddings)[:, span]
+        first, last = layers[0], layers[-1] + 1
+        tables = (self.codes if self.config.frozen_codes else self.embeddings)[first:last, span]
         if self.config.frozen_codes:  # deep layers' codes are small
             tables = tables / tables.std(dim=(1, 2), keepdim=True).clamp(min=1e-8)
+        if self.config.code_lengths:
+            tables = torch.cat([tables, 4 * (tables.square().mean(dim=2, keepdim=True) + 1e-3).log()], dim=2)
         weights, biases = tables.unbind(), self.bias[:, span].unbind()
-        return torch.cat([linear(part, weights[j], biases[j]) for part, j in zip(vectors, layers, strict=True)])
+        return torch.cat([linear(x, weights[j - first], biases[j]) for x, j in zip(vectors, layers, strict=True)])
 
     def logits(self, x: Tensor, sequences: Sequences, labels: Tensor, layer: int, scale: float) -> list[Tensor]:
         """Guided logits of `layer` for each stream's rows. `x` is the sum of the earlier layers' embeddings."""

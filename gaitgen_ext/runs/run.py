@@ -30,7 +30,7 @@ from gaitgen_ext.runs.timeline import ClockInfo, Frames, Strides
 
 log = logging.getLogger(__name__)
 
-_WALKS_AT_ONCE = {"cpu": 32, "cuda": 1024}
+_WALKS_AT_ONCE = {"cpu": 96, "cuda": 1024}
 
 
 class RunInfo(Settings):
@@ -193,6 +193,7 @@ class Run:
 
     def encode_all(self, walks: Iterable[Walk], blind: bool = False) -> list[Latents]:
         """With `blind`, the encoder is given one fixed label for all walks, and silences no pathology latent."""
+        self._require_stages("encode", self.model.stages()[0].part)
         walks = [self._at_own_rate(walk) for walk in walks]
         if not walks:
             return []
@@ -231,7 +232,8 @@ class Run:
             {"motion": one.motion, **({} if one.pathology is None else {"pathology": alpha * one.pathology})}
             for one, alpha in zip(latents, alphas, strict=True)
         ]
-        return self.model.decode_clips(streams)
+        with np.errstate(all="ignore"):  # an absurd alpha is reported once the walk is checked
+            return self.model.decode_clips(streams)
 
     def mix(self, motion: Walk, pathology: Walk, alpha: float = 1.0) -> Walk:
         """Mix-and-Match: one walk's motion and length, with another's label and `alpha` times its pathology."""
@@ -250,7 +252,8 @@ class Run:
         mixed, notes = [], []
         for a, b, scale, kept in zip(self.encode_all(motions), self.encode_all(pathologies), *factors, strict=True):
             assert a.pathology is not None and b.pathology is not None
-            pathology = scale * b.pathology[np.arange(len(a.motion)) % len(b.pathology)] + kept * a.pathology
+            given = b.pathology[np.arange(len(a.motion)) % len(b.pathology)]
+            pathology = scale * (given if a.label == b.label else self.model.lend(given, a.motion)) + kept * a.pathology
             both = replace(
                 a, name=f"{a.name}+{b.name}", made_from=a.made_from + b.made_from, unseen=a.unseen + b.unseen
             )
@@ -363,5 +366,9 @@ class Run:
             raise GaitError(f"{self.name} has a single latent stream, so it has no pathology latent to exchange")
 
     def _require_all_stages(self) -> None:
-        if missing := [stage.name for stage in self.model.planned_stages() if stage.name not in self.finished]:
-            raise GaitError(f"the run cannot generate until `train` has finished its stages {', '.join(missing)}")
+        self._require_stages("generate")
+
+    def _require_stages(self, purpose: str, part: str | None = None) -> None:
+        stages = [stage.name for stage in self.model.planned_stages() if part in (None, stage.part)]
+        if missing := [name for name in stages if name not in self.finished]:
+            raise GaitError(f"the run cannot {purpose} until `train` has finished its stages {', '.join(missing)}")

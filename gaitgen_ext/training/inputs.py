@@ -120,7 +120,7 @@ def gather(
     with writing(f"the scratch copy of the walks in {scratch}"):
         own = corpus(train)
         corpora = own, corpus(chain(train, extra)) if healthy else own, corpus(usable, role="validation")
-    mean, std = (source.spec.mean, source.spec.std) if source else own.moments.mean_and_std()
+    mean, std = (np.array(source.mean), np.array(source.std)) if source else own.moments.mean_and_std()
     if not source:
         std[: POSITIONS.start] /= config.root_weight
         std[CONTACTS] /= config.root_weight

@@ -1,28 +1,76 @@
-"""This project's own recipe. It is not the paper's method, which is in gaitgen.py."""
+"""This project's own recipe. It is not the paper's method, which is in gaitgen.py.
 
+On the stride clock, which its presets use, tokenizer.py holds it. Without the clock it is the recipe of pooled.py.
+"""
+
+import zlib
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
 from torch import Tensor
 
 from gaitgen_ext.core.settings import shipped
-from gaitgen_ext.models.base import DataSpec
+from gaitgen_ext.models.base import Controls, DataSpec
 from gaitgen_ext.models.gaitgen_plus.pooled import PooledConfig, PooledTokenizer
+from gaitgen_ext.models.gaitgen_plus.template_coder import TemplateCoderConfig
+from gaitgen_ext.models.gaitgen_plus.tokenizer import StrideTokenizer
 from gaitgen_ext.models.masked import MaskedConfig, MaskedModel
+
+_POOLED_ONLY = PooledConfig.model_fields.keys() - TemplateCoderConfig.model_fields.keys()
+
+
+class PlusTokenizerConfig(PooledConfig, TemplateCoderConfig):
+    pass
 
 
 class GaitGenPlusConfig(MaskedConfig):
-    tokenizer: PooledConfig = PooledConfig()
+    tokenizer: PlusTokenizerConfig = PlusTokenizerConfig()
     separator: bool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        changed = self.tokenizer.model_dump(include=_POOLED_ONLY, exclude_defaults=True)
+        if self.clock and changed:
+            raise ValueError(
+                f"tokenizer.{min(changed)} has no effect on the stride clock. It belongs to --preset pooled"
+            )
+        if self.clock and not self.stages.get("template"):
+            raise ValueError("on the stride clock, `stages` needs `template: {}`")
+        return self
 
 
 class GaitGenPlus(MaskedModel):
-    """Our own recipe: motion tokens over time and one pathology token a walk, trained on swapped pairs."""
+    """Our own recipe: a walk's mean stride as person and pathology tokens, and motion tokens for the rest."""
 
     Config = GaitGenPlusConfig
     presets = shipped("presets/gaitgen-plus")
     streams = ("motion", "pathology")
-    tokenizer: PooledTokenizer
+    optional_stages = ("template", "residual")
+    tokenizer: StrideTokenizer | PooledTokenizer
 
     def __init__(self, config: GaitGenPlusConfig, spec: DataSpec) -> None:
-        super().__init__(config, spec, PooledTokenizer(config.tokenizer, spec), has_separator=config.separator)
+        kind = StrideTokenizer if config.clock else PooledTokenizer
+        super().__init__(config, spec, kind(config.tokenizer, spec), has_separator=config.separator)
 
     def classify(self, features: Tensor) -> Tensor | None:
+        if isinstance(self.tokenizer, StrideTokenizer):
+            return self.tokenizer.templates.strides.classify(features)
         return self.tokenizer.swaps.critic(features) if self.tokenizer.swaps else None
+
+    def lend(self, pathology: np.ndarray, motion: np.ndarray) -> np.ndarray:
+        """The motion donor's walker is the seed, so that a mix can be repeated."""
+        if isinstance(self.tokenizer, StrideTokenizer):
+            seed = zlib.crc32(motion[0, self.config.tokenizer.code_dim :].round(4).tobytes())
+            return self.tokenizer.templates.lend(pathology, np.random.default_rng(seed))
+        return pathology
+
+    def check_controls(self, label: np.ndarray, controls: Controls) -> None:
+        if isinstance(self.tokenizer, StrideTokenizer):
+            return self.tokenizer.templates.strides.check_controls(label, controls)
+        return super().check_controls(label, controls)
+
+    def steer(self, features: np.ndarray, controls: Controls, seconds: float) -> np.ndarray:
+        if isinstance(self.tokenizer, StrideTokenizer):
+            return self.tokenizer.templates.strides.steer(features, controls, seconds)
+        return features
