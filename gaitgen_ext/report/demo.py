@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.data.simulator import MAX_SEVERITY, resimulate
 from gaitgen_ext.data.walk import Walk
-from gaitgen_ext.metrics.metric import Metrics
+from gaitgen_ext.metrics.metric import Metrics, ratio
 from gaitgen_ext.motion.gait import UNITS
 from gaitgen_ext.report.page import COLOURS, inline_svg, render
 from gaitgen_ext.report.verdict import verdict
@@ -56,20 +56,22 @@ def demo_page(run: Run, data: Dataset, generated: Sequence[Walk], figures: Metri
 
 
 def _agreement(feature: str, tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
-    """The class whose means differ most, and whether even these are near.
+    """The class whose means differ most, the ratio of the spreads within classes, and whether both are near.
 
-    Near is a quarter of the range of the simulator's class means, or half the spread within its classes.
+    Near is a quarter of the range of the simulator's class means or half its spread, and a ratio from 0.5 to 2.
     """
     true, made = (table.groupby("severity")[feature] for table in tables.values())
     gaps = (made.mean() - true.mean()).abs().fillna(np.inf)
     near, worst = max(np.ptp(true.mean()) / 4, true.std().mean() / 2), gaps.idxmax()
-    return {"holds": gaps[worst] <= near, "score": worst, "made": made.mean()[worst], "true": true.mean()[worst]}
+    spread = ratio(made.std().mean(), true.std().mean())
+    means = {"score": worst, "made": made.mean()[worst], "true": true.mean()[worst]}
+    return means | {"spread": spread, "holds": gaps[worst] <= near and 0.5 <= spread <= 2}
 
 
 def _mix_and_match(run: Run, test: Dataset) -> Markup:
     healthy = min(test.where(lambda record: record.label == "0"), key=lambda walk: walk.notes["severity"])
-    others = test.where(lambda record: record.label == "2" and record.participant != healthy.participant)
-    impaired = min(others, key=lambda walk: abs(walk.notes["severity"] - 2))
+    mild = test.where(lambda record: record.label == "2")
+    impaired = min(mild, key=lambda walk: (walk.participant == healthy.participant, abs(walk.notes["severity"] - 2)))
     truths = [resimulate(healthy, min(alpha * impaired.notes["severity"], MAX_SEVERITY)) for alpha in _ALPHAS]
     panels = [
         Panel("Motion donor, severity 0", [healthy]),

@@ -119,8 +119,12 @@ SECTIONS = {
         "mpjpe": Entry("MPJPE", "↓", "Mean per-joint position error, relative to the pelvis", _ZERO),
         "pa_mpjpe": Entry("PA-MPJPE", "↓", "Procrustes-aligned: that error after scaling and turning each pose", _ZERO),
         "accl": Entry("ACCL", "↓", "Acceleration error of the joints, which depends on the frame rate", _ZERO),
-        "codebook_use_motion": Entry("Motion codes used", "", "The share that held-out walks use", "1 is all"),
-        "codebook_use_pathology": Entry("Pathology codes used", "", "The share that held-out walks use", "1 is all"),
+        **{
+            f"codebook_use_{stream.lower()}": Entry(
+                f"{stream} codes used", "", "The share that the held-out walks use, averaged over layers", "1 is all"
+            )
+            for stream in ("Motion", "Person", "Pathology")
+        },
     },
     "Mix-and-Match": {
         **_by_motion_donor(

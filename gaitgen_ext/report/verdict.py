@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from gaitgen_ext.data.overlap import listed
 from gaitgen_ext.metrics.generation import NEW, SMOOTH
-from gaitgen_ext.metrics.metric import Metric, Metrics
+from gaitgen_ext.metrics.metric import Metric, Metrics, ratio
 from gaitgen_ext.report.page import render
 
 Standing = Literal["better", "worse", "level"]
@@ -47,7 +47,7 @@ class Verdict:
     @property
     def headline(self) -> str:
         decided = sum(check.passed is not None for check in self.checks)
-        rest = f" {len(self.checks) - decided} more could not be decided." * (decided < len(self.checks))
+        rest = f" Undecided: {len(self.checks) - decided}." * (decided < len(self.checks))
         if self.failed:
             return f"{len(self.failed)} of {decided} checks against real walks failed: {listed(self.failed)}.{rest}"
         return f"All {decided} checks against real walks passed.{rest}"
@@ -118,8 +118,8 @@ def _from_chance(figure: Metric, chance: float) -> _Marks:
 
 def _accuracy(figure: Metric, _: Metrics) -> _Marks:
     """Walks of the commonest class alone reach chance, whatever was asked for."""
-    asked = np.sum(figure.confusion or [[math.nan]], axis=1)
-    return _from_chance(figure, asked.max() / asked.sum())
+    asked = [sum(row) for row in figure.confusion or ()]
+    return _from_chance(figure, ratio(max(asked, default=0), sum(asked)))
 
 
 def _macro_f1(figure: Metric, figures: Metrics) -> _Marks:

@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+import gaitgen_ext as gg
+
 FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -62,3 +64,9 @@ def pictures(browser):
     """Returns what each canvas under a selector shows."""
     script = "return [...document.querySelectorAll(arguments[0] + ' canvas')].map((canvas) => canvas.toDataURL())"
     return lambda selector="": browser.execute_script(script, selector)
+
+
+@pytest.fixture(scope="session")
+def untrained_run(cohort, tmp_path_factory):
+    """A few steps teach this model nothing, as it starts from no template."""
+    return gg.train(cohort, tmp_path_factory.mktemp("untrained_run"), "gaitgen", "tiny")

@@ -18,10 +18,18 @@ def folder(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def untrained_page(untrained_run, cohort, tmp_path_factory):
+    walks = [walk for label in "0123" for walk in untrained_run.generate(label, 6)]
+    page = tmp_path_factory.mktemp("page") / "index.html"
+    page.write_text(demo.demo_page(untrained_run, cohort, walks, demo._scores(untrained_run, cohort, 0)), "utf-8")
+    return page
+
+
 def test_running_again_changes_nothing(cli, folder):
     before = {path.name: path.stat().st_mtime_ns for path in folder.iterdir() if path.name != "run"}
     status, printed = cli("demo", "--out", folder, "--preset", "tiny", "--steps", 2)
-    assert (status, "index-2.html" in printed, "checks against real walks failed" in printed) == (0, True, True)
+    assert (status, "index-2.html" in printed, "checks against real walks" in printed) == (0, True, True)
     assert {path.name: path.stat().st_mtime_ns for path in folder.iterdir() if path.name != "run"} == before
     assert (folder / "index.html").read_text() == "mine"
     generated = gg.load_dataset(folder / "generated-2")
@@ -40,11 +48,17 @@ def test_the_page_plays_and_alpha_changes_only_the_results(browser, pictures, fo
     assert len(browser.find_elements("css selector", "svg.plot")) == 8
     text = browser.find_element("css selector", "main").text
     assert "simulated" in text
-    # Two steps teach nothing, and the page must say so before it shows anything.
-    assert text.count("Misses the simulator") >= 4
-    headline = browser.find_element("css selector", ".headline")
-    assert "checks against real walks failed" in headline.text and headline.rect["y"] < 400
     assert "3 (moderate), simulated" in text and "3 (moderate), generated" in text
+
+
+def test_a_model_that_has_learned_nothing_gets_no_praise(browser, screen, untrained_page):
+    browser.get(untrained_page.as_uri())
+    assert screen(".lead + .headline") and "failed" in browser.find_element("css selector", ".headline").text
+    assert browser.page_source.count("Misses the simulator") >= 7
+
+
+def test_the_simulators_own_walks_follow_it(untrained_run, cohort):
+    assert demo.demo_page(untrained_run, cohort, list(cohort), {}).count("Follows the simulator") == 8
 
 
 def test_a_users_folder_is_not_taken_for_the_demos_data(cli, tmp_path):

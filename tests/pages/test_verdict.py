@@ -14,9 +14,9 @@ from gaitgen_ext.report import glossary
 
 
 @pytest.fixture(scope="module")
-def untrained(tiny_run, cohort, tmp_path_factory):
+def untrained(untrained_run, cohort, tmp_path_factory):
     out = tmp_path_factory.mktemp("untrained")
-    return gg.evaluate(tiny_run, cohort, out, repeats=3), out
+    return gg.evaluate(untrained_run, cohort, out, repeats=3), out
 
 
 @pytest.fixture(scope="module")
