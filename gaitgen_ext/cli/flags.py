@@ -11,7 +11,7 @@ def out(metavar: str, help: str = "where to write; nothing is overwritten", requ
     return Flag(f"--out {metavar}", help, required=required, check=check_writable)
 
 
-RUN = Flag("RUN", "a folder made by `train`", check=is_run)
+RUN = Flag("RUN", "a folder made by `train`, or hf://user/name", check=is_run)
 DATASET = Flag("DATA", "a dataset folder", check=is_dataset)
 DATA = Flag("--data DATA", "a dataset with real, labelled walks", required=True, check=is_dataset)
 SPLIT = Flag("--split NAME", "the walks to score on")

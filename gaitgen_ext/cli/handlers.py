@@ -22,8 +22,9 @@ def take(given: dict[str, Any], *names: str) -> dict[str, Any]:
 def _open(given: dict[str, Any]) -> tuple[Any, Callable[[Iterable[Any]], None]]:
     """Take the flags of `NEW_WALKS` out of `given`. Returns the run, and the function that writes its walks."""
     formats = take(given, "format", "mesh", "smpl_model", "plant_feet")
+    planted = "format" not in formats and formats.pop("plant_feet", False)
     if formats and "format" not in formats:
-        raise GaitError("--mesh, --smpl-model and --plant-feet need --format")
+        raise GaitError("--mesh and --smpl-model need --format")
     out = check_free(given.pop("out"))
     run = gg.load(given.pop("run"), **take(given, "device", "overrides"))
 
@@ -31,6 +32,7 @@ def _open(given: dict[str, Any]) -> tuple[Any, Callable[[Iterable[Any]], None]]:
         if formats:
             gg.export(walks, out, simulated=run.simulated, labels=run.labels, **formats)
         else:
+            walks = (walk.with_feet_planted() for walk in walks) if planted else walks
             written = gg.write_dataset(out, walks, run.labels, simulated=run.simulated)
             log.info("wrote %d synthetic walk%s to %s", len(written), "s" * (len(written) > 1), out)
 

@@ -117,7 +117,7 @@ def is_dataset(path: str) -> None:
 
 
 def is_run(path: str) -> None:
-    if not os.path.lexists(path):
+    if not os.path.lexists(path) and not path.startswith("hf://"):
         raise GaitError(f"{path} is not a run: it does not exist. Make one with `gaitgen train`")
 
 

@@ -105,6 +105,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer.writerows(map(_as_text, row) for row in rows)
 
 
+def markdown_text(text: str) -> str:
+    """Users' text as one line of Markdown that shows just that text."""
+    return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", " ".join(text.split()))
+
+
 def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 

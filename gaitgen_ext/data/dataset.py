@@ -1,9 +1,12 @@
 """The dataset on disk: a HumanML3D-style folder with labels. docs/data.md describes its files."""
 
 import csv
+import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, overload
 
@@ -103,6 +106,9 @@ class Dataset(Sequence[Walk]):
     """After `at_rate`: the rate of the files, and the frames in each."""
     dropped: Unseen = field(default=(), repr=False)
     """After `without`: the joints that give way to the placeholder when a walk is read."""
+    planted: bool = field(default=False, repr=False)
+    in_memory: Mapping[str, np.ndarray] | None = field(default=None, repr=False)
+    """For a list of walks, their features by name."""
 
     @property
     def unseen(self) -> Unseen:
@@ -135,6 +141,25 @@ class Dataset(Sequence[Walk]):
         records = tuple(replace(r, frames=int(frames[r.name] / rate * fps + 1e-6)) for r in self.records)
         return replace(self, fps=fps, records=records, on_disk=(rate, frames))
 
+    def with_feet_planted(self) -> Self:
+        """The same walks with the feet's slide taken out of each when it is read."""
+        return replace(self, planted=True)
+
+    def collate(self, walks: Sequence[Walk]) -> dict[str, Any]:
+        """The `collate_fn` for a PyTorch `DataLoader`. Frames past a walk's end are zero.
+
+        A batch has "features" (B, T, 263), "joints" (B, T, 22, 3), "lengths", "mask" (B, T; true within a walk), "seen"
+        (B, 22), "label" (the index in `labels.names`, or -1), "score" (NaN without one) and "name".
+        """
+        from gaitgen_ext.data.padding import padded
+
+        return padded(walks, self.labels)
+
+    def _repr_html_(self) -> str:
+        from gaitgen_ext.report.notebook import dataset_html
+
+        return dataset_html(self)
+
     def __len__(self) -> int:
         return len(self.records)
 
@@ -153,9 +178,16 @@ class Dataset(Sequence[Walk]):
         details = vars(self.records[key]).copy()
         name, frames = details["name"], details.pop("frames")
         rate, stored = self.on_disk or (self.fps, {name: frames})
-        features = read_features(self.root / "new_joint_vecs" / f"{name}.npy", stored[name])
+        path = self.root / "new_joint_vecs" / f"{name}.npy"
+        features = read_features(path, stored[name]) if self.in_memory is None else self.in_memory[name]
+        details |= {"simulated": self.simulated, "label_set": self.labels}
         walk = Walk(features=features, fps=rate, hip_order=self.hip_order, **details)
-        return walk.at_rate(self.fps).without(self.dropped)
+        walk = walk.at_rate(self.fps).without(self.dropped)
+        return walk.with_feet_planted() if self.planted else walk
+
+
+DatasetLike = PathLike | Walk | Iterable[Walk]
+"""A dataset, its folder, or any walks."""
 
 
 def read_features(path: Path, frames: int | None = None) -> np.ndarray:
@@ -173,10 +205,15 @@ def read_features(path: Path, frames: int | None = None) -> np.ndarray:
     return features
 
 
-def load_dataset(path: PathLike | Dataset) -> Dataset:
-    """Open a folder written by `prepare`, `generate` or `write_dataset`. An open dataset is returned as it is."""
+def load_dataset(path: DatasetLike) -> Dataset:
+    """Open a folder written by `prepare`, `generate` or `write_dataset`. An open dataset is returned as it is.
+
+    Other walks become a dataset in memory.
+    """
     if isinstance(path, Dataset):
         return path
+    if not isinstance(path, str | os.PathLike):
+        return _of_walks(list(path) if isinstance(path, Iterable) else [path])
     root = Path(path)
     if not (root / "dataset.json").is_file():
         raise GaitError(f"{root} is not a dataset: it has no dataset.json. Make one with `gaitgen prepare`")
@@ -195,6 +232,45 @@ def load_dataset(path: PathLike | Dataset) -> Dataset:
     except (ValueError, csv.Error) as error:
         raise GaitError(f"{table}: {error}") from None
     return Dataset(root, header.labels, header.fps, header.hip_order, header.source, header.simulated, records)
+
+
+def _of_walks(walks: list[Walk]) -> Dataset:
+    """A name that is used again, as by a second call of `generate`, gets a number."""
+    limits.check(len(walks), limits.WALKS, "walks in one list")
+    if odd := [type(walk).__name__ for walk in walks if not isinstance(walk, Walk)]:
+        raise GaitError(
+            f"a dataset is a folder or a list of Walks, not {odd[0]}. Walk.from_joints makes one from joints"
+        )
+    if not walks:
+        raise GaitError("the list of walks is empty")
+    first, labels, uses = walks[0], _labels_of(walks), Counter[str]()
+    features: dict[str, np.ndarray] = {}
+    records = []
+    for walk in walks:
+        walk.check()
+        if walk.fps != first.fps:
+            raise GaitError(f"{walk.name} has {walk.fps:g} fps but {first.name} has {first.fps:g}. Use Walk.at_rate")
+        name = stem = safe_name(walk.name)
+        while name in features:
+            uses[stem] += 1
+            name = f"{stem}_{uses[stem] + 1}"
+        features[name] = walk.with_hip_order(first.hip_order).features
+        known: dict[str, Any] = vars(labelled(walk, labels)) | {"name": name, "frames": len(features[name])}
+        records.append(Record(**{one.name: known[one.name] for one in fields(Record)}))
+    _check_records(records)
+    simulated = any(walk.simulated or "take" in walk.notes for walk in walks)
+    source: Source = "generated" if all(w.synthetic for w in walks) else "simulated" if simulated else "recorded"
+    details = labels, first.fps, first.hip_order, source, simulated, tuple(records)
+    return Dataset(Path("the list of walks"), *details, in_memory=features)
+
+
+def _labels_of(walks: Sequence[Walk]) -> LabelSet:
+    """The label set that the first walk brings, less the classes that none has. If it does not fit, one is inferred."""
+    texts = list(dict.fromkeys(walk.label_text for walk in walks if walk.label_text))
+    if known := next((walk.label_set for walk in walks if walk.label_set), None):
+        with suppress(GaitError):
+            return known.subset(texts)
+    return LabelSet.infer(texts)
 
 
 def _record(header: _Header, name: str, participant: str, label: str, split: str) -> Record:

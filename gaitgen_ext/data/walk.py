@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.provenance import Trace, landmarks
 from gaitgen_ext.motion import features as ft
-from gaitgen_ext.motion import gait
+from gaitgen_ext.motion import gait, planting
 from gaitgen_ext.motion.skeleton import body_scale
 from gaitgen_ext.motion.timing import resample
 from gaitgen_ext.motion.unseen import NEEDS, Unseen, seen_mask, whole_parts, with_placeholder
@@ -42,6 +43,14 @@ class Walk:
     """The walk's own number on a continuous scale. `label` is then the band of the scale that it lies in."""
     columns: Columns = field(default_factory=dict, repr=False)
     """The label table's other columns, such as age or side."""
+    simulated: bool = field(default=False, repr=False)
+    label_set: LabelSet | None = field(default=None, repr=False)
+    """Both are those of the dataset or the run that the walk came from, so that a list of walks can stand for one."""
+
+    def _repr_html_(self) -> str:
+        from gaitgen_ext.report.notebook import walk_html
+
+        return walk_html(self)
 
     @classmethod
     def from_joints(
@@ -83,6 +92,12 @@ class Walk:
         self.check()
         features = ft.encode(with_placeholder(ft.to_poses(self.features), unseen), self.hip_order)
         return replace(self, features=features, unseen=unseen, made_from=self.copy_traces)
+
+    def with_feet_planted(self) -> Self:
+        """The same walk with the feet's slide taken out, which can be a symptom. Bones, timing and path stay."""
+        self.check()
+        features = ft.encode(planting.plant_feet(ft.to_poses(self.features), self.fps), self.hip_order)
+        return replace(self, features=features, notes=self.notes | {"feet_planted": True}, made_from=self.copy_traces)
 
     def check(self) -> None:
         """Refuse features that are no walk's."""

@@ -10,12 +10,12 @@ import numpy as np
 
 from gaitgen_ext.core.errors import GaitError, require
 from gaitgen_ext.core.output import PathLike
-from gaitgen_ext.data.dataset import Dataset, load_dataset
+from gaitgen_ext.data.dataset import Dataset, DatasetLike, load_dataset
 from gaitgen_ext.experiments.candidates import Bench, Candidate, Job, describe, digest
 from gaitgen_ext.experiments.experiment import Shard, share
 from gaitgen_ext.experiments.variants import UNCHANGED, Ablation, shipped_ablations
 from gaitgen_ext.metrics.generation import REPEATS, WALKS
-from gaitgen_ext.metrics.metric import Metrics, across
+from gaitgen_ext.metrics.metric import Metrics, Results, across
 from gaitgen_ext.metrics.tokenizer import encode_middles, latent_summaries
 from gaitgen_ext.report.comparison import Ablated, basis, write_ablations
 from gaitgen_ext.runs.store import load
@@ -25,13 +25,13 @@ log = logging.getLogger(__name__)
 
 def ablate(
     ablations: str | Sequence[PathLike],
-    data: PathLike | Dataset,
+    data: DatasetLike,
     out: PathLike,
     seeds: int = 1,
     *,
     model: str | None = None,
     split: str = "val",
-    healthy_data: PathLike | Dataset | None = None,
+    healthy_data: DatasetLike | None = None,
     repeats: int = REPEATS,
     walks: int = WALKS,
     shard: Shard | None = None,
@@ -86,7 +86,7 @@ def ablate(
     lead = basis(bench.reference, seeds, repeats)
     lead += f" The unchanged recipe has {describe(recipe)}." if describe(recipe) else ""
     write_ablations(bench.experiment.root, shown, bench.reference, lead, bench.reference.caveats(), umap)
-    return results
+    return Results(results)
 
 
 def _choose(names: Sequence[PathLike], has_healthy: bool) -> dict[str, Ablation]:

@@ -11,7 +11,7 @@ from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.core.plugins import installed
-from gaitgen_ext.data.dataset import Dataset, load_dataset
+from gaitgen_ext.data.dataset import Dataset, DatasetLike, load_dataset
 from gaitgen_ext.experiments.arms import ARMS
 from gaitgen_ext.experiments.candidates import describe
 from gaitgen_ext.experiments.downstream import Trial
@@ -19,7 +19,7 @@ from gaitgen_ext.experiments.experiment import Shard, choose
 from gaitgen_ext.experiments.people import SCARCE_WALKS, everybody
 from gaitgen_ext.experiments.protocols import Generator, Protocols, Rows
 from gaitgen_ext.metrics.classifiers import CLASSIFIERS, MEAN, STANDARD
-from gaitgen_ext.metrics.metric import across
+from gaitgen_ext.metrics.metric import Results, across
 from gaitgen_ext.metrics.reference import at_training_rate, caveats
 from gaitgen_ext.models.registry import model_class
 from gaitgen_ext.report.augmentation import SCARCE_MEAN, write_augmentation
@@ -32,13 +32,13 @@ log = logging.getLogger(__name__)
 
 def augment(
     run: PathLike | Run,
-    data: PathLike | Dataset,
+    data: DatasetLike,
     out: PathLike,
     *,
     classifiers: str | Sequence[Any] | Mapping[str, Any] | BaseEstimator | None = None,
     arms: str | Sequence[str] | None = None,
     scarce: str | Sequence[str] | None = None,
-    target: PathLike | Dataset | None = None,
+    target: DatasetLike | None = None,
     cv: int | None = None,
     patients: int | None = None,
     paired: bool = False,
@@ -123,7 +123,7 @@ def augment(
     )
     origin = generator.config.model, preset_shown
     write_augmentation(protocols.experiment.root, results, data.labels.names, origin, lead, warnings, simulated)
-    return results
+    return Results(results)
 
 
 def _generator(

@@ -11,13 +11,13 @@ from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike
 from gaitgen_ext.core.plugins import installed
 from gaitgen_ext.core.settings import merge
-from gaitgen_ext.data.dataset import Dataset, load_dataset, safe_name
+from gaitgen_ext.data.dataset import DatasetLike, load_dataset, safe_name
 from gaitgen_ext.experiments import people
 from gaitgen_ext.experiments.candidates import Bench, Candidate, Job
 from gaitgen_ext.experiments.experiment import Shard, choose, share
 from gaitgen_ext.metrics.classifiers import pooled_f1
 from gaitgen_ext.metrics.generation import REPEATS, WALKS, small_sample
-from gaitgen_ext.metrics.metric import Metrics, across, paired_difference
+from gaitgen_ext.metrics.metric import Metrics, Results, across, paired_difference
 from gaitgen_ext.report.comparison import basis, write_comparison
 
 _DEFAULT_MODELS = ("template", "gaitgen-plus", "gaitgen", "momask", "mmm")
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 def compare(
     models: str | Sequence[str] | None,
-    data: PathLike | Dataset,
+    data: DatasetLike,
     out: PathLike,
     seeds: int | None = None,
     *,
@@ -98,7 +98,7 @@ def compare(
         " ".join([basis(bench.reference, seeds, repeats, cv), *budgets]),
         warnings,
     )
-    return means | {f"{second} - {first}": figures for (second, first), figures in differences.items()}
+    return Results(means | {f"{second} - {first}": figures for (second, first), figures in differences.items()})
 
 
 def _pooled(folds: Sequence[Metrics]) -> Metrics:

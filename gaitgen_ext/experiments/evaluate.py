@@ -5,11 +5,11 @@ from pathlib import Path
 
 from gaitgen_ext.core.errors import require
 from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_json
-from gaitgen_ext.data.dataset import Dataset
+from gaitgen_ext.data.dataset import DatasetLike
 from gaitgen_ext.experiments.baseline import start_template
 from gaitgen_ext.metrics.encoding import remembering
 from gaitgen_ext.metrics.generation import REPEATS, generate_sets, score_generation, small_sample
-from gaitgen_ext.metrics.metric import Metrics, plain
+from gaitgen_ext.metrics.metric import Metrics, Results, plain
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.metrics.tokenizer import encode_middles, latent_summaries, score_tokenizer
 from gaitgen_ext.metrics.transfer import alpha_sweeps
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def evaluate(
     run: PathLike | Run,
-    data: PathLike | Dataset,
+    data: DatasetLike,
     out: PathLike,
     split: str = "test",
     *,
@@ -67,4 +67,4 @@ def evaluate(
         document.write(f"Evaluation of {title}", lead, warnings, verdict(figures).html())
     evaluation.log_verdict(figures, notes)
     log.info("Wrote %s and metrics.json", Path(out) / "report.html")
-    return figures
+    return Results(figures)

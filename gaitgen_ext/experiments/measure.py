@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike, check_free, new_file, write_csv
-from gaitgen_ext.data.dataset import Dataset, load_dataset
+from gaitgen_ext.data.dataset import DatasetLike, load_dataset
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics.agreement import bland_altman, icc
 from gaitgen_ext.metrics.metric import Metric, defined_mean
@@ -30,7 +30,7 @@ _STRAIGHT_ENOUGH = 0.9
 log = logging.getLogger(__name__)
 
 
-def measure(data: PathLike | Dataset, out: PathLike | None = None, curves: PathLike | None = None) -> pd.DataFrame:
+def measure(data: DatasetLike, out: PathLike | None = None, curves: PathLike | None = None) -> pd.DataFrame:
     """One row of features for each walk, also written to the CSV file `out` if one is named.
 
     The CSV file `curves` gets each walk's hip, knee and ankle angles over the gait cycle.
@@ -62,7 +62,7 @@ def measure(data: PathLike | Dataset, out: PathLike | None = None, curves: PathL
     return _save(table, out)
 
 
-def measure_agreement(data: PathLike | Dataset, other: PathLike | Dataset, out: PathLike | None = None) -> pd.DataFrame:
+def measure_agreement(data: DatasetLike, other: DatasetLike, out: PathLike | None = None) -> pd.DataFrame:
     """One row for each feature: how `data` agrees with `other`, over the walks that have the same name in both."""
     pair = load_dataset(data), load_dataset(other)
     if out is not None:

@@ -15,14 +15,14 @@ from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.logs import warnings_only
 from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_json
-from gaitgen_ext.data.dataset import Dataset, labelled, load_dataset
+from gaitgen_ext.data.dataset import DatasetLike, labelled, load_dataset
 from gaitgen_ext.data.overlap import listed, made_from
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.experiments.baseline import start_template
 from gaitgen_ext.ingest import summary
 from gaitgen_ext.ingest.prepare import prepare
 from gaitgen_ext.metrics.generation import score_walks, small_sample
-from gaitgen_ext.metrics.metric import Metric, Metrics, plain
+from gaitgen_ext.metrics.metric import Metric, Metrics, Results, plain
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.motion import features
 from gaitgen_ext.motion.timing import resample
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 def score(
     walks: PathLike | Iterable[Walk],
-    data: PathLike | Dataset | Reference,
+    data: DatasetLike | Reference,
     out: PathLike | None = None,
     *,
     split: str = "test",
@@ -64,8 +64,8 @@ def score(
         walks = _read(walks, reference, reading, notes) if imported else load_dataset(walks)
     elif reading:
         raise GaitError(f"{', '.join(reading)}: these say how to read files, so they need a path and not walks")
-    simulated = reference.data.simulated or (isinstance(walks, Dataset) and walks.simulated)
     walks = _checked([walks] if isinstance(walks, Walk) else list(walks), name, reference)
+    simulated = reference.data.simulated or any(walk.simulated for walk in walks)
     reference = reference.without(common_lack(walk.unseen for walk in walks))
     notes = reference.caveats() + notes
     if imported:
@@ -99,7 +99,7 @@ def score(
             lead = f"{len(walks):,} walks against {evaluation.scored_on(reference)}."
             document.write(f"Scores of {Path(name).resolve().name}", lead, notes, verdict(figures).html())
         log.info("Wrote %s and metrics.json", Path(out) / "report.html")
-    return figures
+    return Results(figures)
 
 
 def _read(source: PathLike, reference: Reference, reading: dict[str, Any], notes: list[str]) -> list[Walk]:

@@ -15,7 +15,7 @@ from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.data.labels import label_key
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics.agreement import cohen_kappa, fleiss_kappa, icc
-from gaitgen_ext.metrics.metric import Metric, Metrics, confusion, ratio
+from gaitgen_ext.metrics.metric import Metric, Metrics, Results, confusion, ratio
 from gaitgen_ext.motion import gait, skeleton
 
 Origin = Literal["real", "synthetic"]
@@ -133,7 +133,7 @@ def score_study(key: PathLike, answers: Sequence[PathLike], out: PathLike | None
         with new_file(out) as scratch:
             about = truth.model_dump(include={"study", "simulated", "classes"})
             write_json(scratch, about | {"clips": len(truth.clips), "answered": raters, "scores": scores})
-    return figures
+    return Results(figures)
 
 
 def _read_sheets(key: Key, key_path: PathLike, answers: Sequence[PathLike]) -> list[Sheet]:

@@ -10,7 +10,7 @@ import numpy as np
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike, new_folder, write_json
-from gaitgen_ext.data.dataset import Dataset, load_dataset
+from gaitgen_ext.data.dataset import DatasetLike, load_dataset
 from gaitgen_ext.experiments.study import Key, Truth, disguise, draw_walks
 from gaitgen_ext.motion.unseen import describe, whole_parts
 from gaitgen_ext.report.page import write_page
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 
 
 def build_study(
-    real: PathLike | Dataset,
-    synthetic: PathLike | Dataset,
+    real: DatasetLike,
+    synthetic: DatasetLike,
     out: PathLike,
     per_class: int = 5,
     seconds: float = 3.0,

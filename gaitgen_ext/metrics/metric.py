@@ -116,6 +116,15 @@ class Metric(BaseModel):
 Metrics = dict[str, Metric]
 
 
+class Results(dict[str, Any]):
+    """Figures by name, or several sets of them: a dict that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        from gaitgen_ext.report.notebook import results_html
+
+        return results_html(self)
+
+
 def plain(figures: Metrics) -> dict[str, Any]:
     """Metrics as JSON values. Each has its value, unit and interval, and whichever other fields apply."""
     content = TypeAdapter(Metrics).dump_json(figures, exclude_none=True)

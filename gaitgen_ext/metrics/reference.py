@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
-from gaitgen_ext.core.output import PathLike
-from gaitgen_ext.data.dataset import Dataset, load_dataset, training_rate
+from gaitgen_ext.data.dataset import Dataset, DatasetLike, load_dataset, training_rate
 from gaitgen_ext.data.statistics import Moments
 from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.metrics.clinical import GaitScale, halves
 from gaitgen_ext.metrics.judge import Forest, Linear, fit_judge
-from gaitgen_ext.metrics.metric import Metric, Metrics
+from gaitgen_ext.metrics.metric import Metric, Metrics, Results
 from gaitgen_ext.metrics.nearest import NearestWalk
 from gaitgen_ext.metrics.networks import GaitEncoder
 from gaitgen_ext.metrics.profile import Profile, class_indices
@@ -35,7 +34,7 @@ _NEEDS = {"aamd": "left_wrist", "asmd": "neck"} | {
 """The figures that rest on a joint which a recording may lack."""
 
 
-def at_training_rate(data: PathLike | Dataset, run_fps: float | None = None) -> Dataset:
+def at_training_rate(data: DatasetLike, run_fps: float | None = None) -> Dataset:
     data = load_dataset(data)
     return data.at_rate(training_rate(data.fps, run_fps))
 
@@ -102,7 +101,7 @@ def caveats(data: Dataset, split: str | None, run: Run | None = None) -> list[st
 class Reference:
     """Build one and score any number of runs with it. Each part is fitted on first use, and always the same way."""
 
-    def __init__(self, data: PathLike | Dataset, split: str = "test", fps: float | None = None) -> None:
+    def __init__(self, data: DatasetLike, split: str = "test", fps: float | None = None) -> None:
         """Data of a high frame rate is brought down as for training, or to a run's `fps`."""
         self.data, self.split = at_training_rate(data, fps).without(()), split
         self.labels, self.unseen = self.data.labels, self.data.unseen
@@ -147,10 +146,11 @@ class Reference:
         for name in figures.keys() & {name for name, joint in _NEEDS.items() if joint in self.unseen}:
             figures[name].note = f"no {describe(self.unseen)}"
         inflated = [name for name in figures if any(f"_{word}_" in f"_{name}_" for word in _INFLATED)]
-        return figures | {
+        withheld = {
             name: Metric(value=np.nan, unit=figures[name].unit, count=0, note="withheld: person gives class away")
             for name in (inflated if confounded(self.data) else ())
         }
+        return Results(figures | withheld)
 
     def profile(self, walks: Iterable[Walk]) -> Profile:
         alike = (shortened(walk).with_hip_order(self.data.hip_order) for walk in walks)

@@ -13,7 +13,7 @@ from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.report import glossary, plots
 from gaitgen_ext.report.document import Document
 from gaitgen_ext.report.evaluation import scored_on
-from gaitgen_ext.report.tables import Cell, Table, write_figures, write_tables
+from gaitgen_ext.report.tables import Cell, Table, by_metric, write_figures, write_tables
 
 _COST = ("bits_per_second", "parameters")
 _TOKENIZER = (
@@ -57,15 +57,6 @@ def basis(reference: Reference, seeds: int, repeats: int, folds: int | None = No
     return f"Scored on {scored_on(reference)}. Brackets are 95% intervals over {spread}."
 
 
-def _by_metric(title: str, columns: Mapping[str, Metrics], floors: bool) -> Table:
-    rows: list[list[Cell]] = []
-    for metric in glossary.in_order({metric for figures in columns.values() for metric in figures}):
-        cells = [figures.get(metric) for figures in columns.values()]
-        first = next(filter(None, cells))
-        rows.append([glossary.heading(metric), *cells, *[first.floor] * floors, first.unit])
-    return Table(title, ["Metric", *columns, *["Real"] * floors, "Unit"], rows)
-
-
 def write_comparison(
     folder: Path,
     means: Mapping[str, Metrics],
@@ -77,13 +68,13 @@ def write_comparison(
     warnings: Sequence[str],
 ) -> None:
     """`runs` holds figures by model, seed and fold, and `differences` those of one model less another's."""
-    tables = [_by_metric("Models compared", {f"{name} ({presets[name]})": own for name, own in means.items()}, True)]
+    tables = [by_metric("Models compared", {f"{name} ({presets[name]})": own for name, own in means.items()}, True)]
     document, first = Document(folder, data.simulated), next(iter(means))
     text = "“Real” is what real walks score. An empty cell is a figure that the model does not have."
     document.add("Figures", text, tables[0].html())
     if differences:
         columns = {f"{name} ({presets[name]})": own for (name, other), own in differences.items() if other == first}
-        tables.append(_by_metric(f"Differences from {first} ({presets[first]})", columns, False))
+        tables.append(by_metric(f"Differences from {first} ({presets[first]})", columns, False))
         text = "Paired t-tests over the folds, not corrected for the number of figures. table.csv has every pair."
         document.add(tables[1].title, text, tables[1].html())
     if matrices := {name: matrix for name, own in means.items() if (matrix := own["adherence"].confusion)}:

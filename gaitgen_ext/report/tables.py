@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import TypeVar
 
 from markupsafe import Markup
 
-from gaitgen_ext.core.output import replacing, write_csv
+from gaitgen_ext.core.output import markdown_text, replacing, write_csv
 from gaitgen_ext.metrics.metric import Metric, Metrics
+from gaitgen_ext.report import glossary
 from gaitgen_ext.report.page import render
 
 Cell = Metric | str | None
@@ -64,8 +64,17 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
+def by_metric(title: str, columns: Mapping[str, Metrics], floors: bool) -> Table:
+    rows: list[list[Cell]] = []
+    for metric in glossary.in_order({metric for figures in columns.values() for metric in figures}):
+        cells = [figures.get(metric) for figures in columns.values()]
+        first = next(filter(None, cells))
+        rows.append([glossary.heading(metric), *cells, *[first.floor] * floors, first.unit])
+    return Table(title, ["Metric", *columns, *["Real"] * floors, "Unit"], rows)
+
+
 def _markdown(cell: Metric | str) -> str:
-    return str(cell) if isinstance(cell, Metric) else re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", " ".join(cell.split()))
+    return str(cell) if isinstance(cell, Metric) else markdown_text(cell)
 
 
 def _latex(cell: Cell) -> str:

@@ -359,7 +359,9 @@ class Run:
         donors, unseen = (source.made_from, source.unseen) if source else ((), ())
         traces = tuple(dict.fromkeys(self._traces + donors))
         walk = Walk(safe_name(name), features, self.fps, label, hip_order=self.hip_order, synthetic=True)
-        return replace(walk, made_from=traces, score=score).without(self.unseen + unseen)
+        return replace(walk, made_from=traces, score=score, simulated=self.simulated, label_set=self.labels).without(
+            self.unseen + unseen
+        )
 
     def require_two_streams(self) -> None:
         if not self.can_mix:

@@ -20,7 +20,7 @@ from gaitgen_ext.core.settings import Settings, merge, read_mapping, read_versio
 from gaitgen_ext.models.base import Model, ModelConfig
 from gaitgen_ext.models.registry import build_model, model_class
 from gaitgen_ext.nn.hardware import choose_device
-from gaitgen_ext.runs import migrations
+from gaitgen_ext.runs import hub, migrations
 from gaitgen_ext.runs.run import Run, RunInfo
 
 FORMAT_VERSION = 1
@@ -63,6 +63,7 @@ class RunFolder:
         self.path = Path(path)
         self.header, self.config = self.path / "run.json", self.path / "config.yaml"
         self.weights, self.checkpoint = self.path / "model.safetensors", self.path / "checkpoint.safetensors"
+        self.card = self.path / "README.md"
 
     @property
     def started(self) -> bool:
@@ -71,7 +72,7 @@ class RunFolder:
 
     def _leftovers(self) -> list[Path]:
         """What a kill in the middle of a save has left."""
-        own = (self.header, self.config, self.weights, self.checkpoint)
+        own = (self.header, self.config, self.weights, self.checkpoint, self.card)
         return [found for file in own for found in self.path.glob(f".partial-*-{file.name}")]
 
     def check_usable(self) -> None:
@@ -200,10 +201,17 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 
 
 def load(path: PathLike | Run, device: str | None = None, overrides: Mapping[str, Any] | None = None) -> Run:
-    """Open a run or an upstream checkpoint. `overrides` changes what needs no training, such as `sampler.steps`."""
+    """Open a run, an upstream checkpoint, or a run at hf://user/name.
+
+    `overrides` changes what needs no training, such as `sampler.steps`.
+    """
     if isinstance(path, Run):
         return path
     folder = RunFolder(path)
+    if str(path).startswith(hub.SCHEME):
+        folder = RunFolder(
+            hub.download(str(path), [file.name for file in (folder.header, folder.config, folder.weights)])
+        )
     if not folder.header.exists():
         # Other projects' checkpoints are opened by plug-ins. Each returns None for a folder that is not of its kind.
         for point in installed("loader"):

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.output import PathLike
-from gaitgen_ext.data.dataset import Dataset, load_dataset
+from gaitgen_ext.data.dataset import Dataset, DatasetLike, load_dataset
 from gaitgen_ext.models.base import Model, ModelConfig
 from gaitgen_ext.models.registry import build_model, default_model
 from gaitgen_ext.nn.hardware import choose_device, join_processes, processes, rank, wait_for_all
@@ -23,16 +23,19 @@ from gaitgen_ext.runs.run import Run, RunInfo
 from gaitgen_ext.runs.store import Header, RunFolder, load
 from gaitgen_ext.training import plan
 from gaitgen_ext.training.budget import clock, steps_within, trial_steppers
+from gaitgen_ext.training.card import write_card
 from gaitgen_ext.training.inputs import Inputs, check_inputs, gather, healthy_walks, on_shared_joints
 from gaitgen_ext.training.stepper import Stepper
 from gaitgen_ext.training.trainer import Trainer
 from gaitgen_ext.training.warm_start import checksum, take_tokenizer, warm_start, with_tokenizer
 
+_OTHER_DATA = _SOURCE, _EXTRA = "checksum of the starting weights", "checksum with the extra walks"
+
 log = logging.getLogger(__name__)
 
 
 def train(
-    data: PathLike | Dataset,
+    data: DatasetLike,
     out: PathLike,
     model: str | None = None,
     preset: PathLike | None = None,
@@ -46,7 +49,7 @@ def train(
     parts: Collection[str] | None = None,
     init: PathLike | Run | None = None,
     tokenizer: PathLike | Run | None = None,
-    healthy_data: PathLike | Dataset | None = None,
+    healthy_data: DatasetLike | None = None,
 ) -> Run:
     """Train on the training split of `data` into the run folder `out`, or resume there.
 
@@ -92,13 +95,16 @@ def train(
         if rank() == 0:
             folder.describe(Header(info=info, request=request), network.config)
         trainer.run(minutes, timed, started)
+        run = Run(network, info, list(trainer.finished))
+        if rank() == 0:
+            write_card(folder, run, dataset, any(call.get(key) for call in request.values() for key in _OTHER_DATA))
         wait_for_all(where)
     log.info("the run is in %s", folder.path)
-    return Run(network, info, list(trainer.finished))
+    return run
 
 
 def plan_steps(
-    data: PathLike | Dataset, requests: Sequence[Mapping[str, Any]], minutes: float, device: str | None = None
+    data: DatasetLike, requests: Sequence[Mapping[str, Any]], minutes: float, device: str | None = None
 ) -> list[dict[str, int]]:
     """For each request, the steps of each stage that fill `minutes`. All are timed under the same load.
 
@@ -136,7 +142,7 @@ def _budgeted(
     return config, [name for name, stage in config.stages.items() if stage and stage.steps is None]
 
 
-def _datasets(data: PathLike | Dataset, healthy_data: PathLike | Dataset | None) -> tuple[Dataset, Dataset | None]:
+def _datasets(data: DatasetLike, healthy_data: DatasetLike | None) -> tuple[Dataset, Dataset | None]:
     dataset, healthy = load_dataset(data), None if healthy_data is None else healthy_walks(load_dataset(healthy_data))
     check_inputs(dataset, healthy)
     return dataset, healthy
@@ -175,9 +181,9 @@ def _parts(model: Model, parts: Collection[str] | None) -> list[str]:
 
 def _calls(parts: list[str], minutes: float | None, inputs: Inputs, source: Run | None, frozen: bool) -> plan.Request:
     """For each part, what besides the config decides its weights. `frozen`: the source gives only its tokenizer."""
-    origin = {"checksum of the starting weights": source and checksum(source, "tokenizer" if frozen else "")}
+    origin = {_SOURCE: source and checksum(source, "tokenizer" if frozen else "")}
     extra = None if inputs.with_extra is inputs.own else inputs.with_extra.digest
-    call = {"minutes": minutes, "processes": processes(), **origin, "checksum with the extra walks": extra}
+    call = {"minutes": minutes, "processes": processes(), **origin, _EXTRA: extra}
     return dict.fromkeys(parts, call) | ({"tokenizer": origin} if frozen else {})
 
 

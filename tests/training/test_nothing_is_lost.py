@@ -16,7 +16,7 @@ from gaitgen_ext.runs.store import RunFolder, read_tensors
 from gaitgen_ext.training.stepper import Stepper
 
 KILLS = int(os.environ.get("GAITGEN_KILLS", 2))
-FILES = {".lock", "run.json", "config.yaml", "model.safetensors", "logs"}
+FILES = {".lock", "run.json", "config.yaml", "model.safetensors", "logs", "README.md"}
 RANDOM = ["tokenizer.dropout=0.1", "tokenizer.code_temperature=0.5", "tokenizer.layer_dropout=0.3"]
 RECIPES = {
     "gaitgen-plus": ["gaitgen-plus"],
