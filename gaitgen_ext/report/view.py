@@ -11,15 +11,15 @@ import numpy as np
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import PathLike, new_file
-from gaitgen_ext.data.dataset import Dataset, load_dataset
+from gaitgen_ext.data.dataset import Dataset, DatasetLike, load_dataset
 from gaitgen_ext.report.page import write_page
-from gaitgen_ext.report.viewer import MAX_WALKS, Panel, player
+from gaitgen_ext.report.viewer import MAX_WALKS, Panel, holds_recordings, player
 
 _ABREAST = 4
 log = logging.getLogger(__name__)
 
 
-def view(data: PathLike | Dataset, out: PathLike, count: int = 120, walks: Sequence[str] = ()) -> Path:
+def view(data: DatasetLike, out: PathLike, count: int = 120, walks: Sequence[str] = ()) -> Path:
     """Write a page that plays the named `walks`, or else up to `count` that are spread over classes and people."""
     data = load_dataset(data)
     limits.check(len(walks) or min(count, len(data)), MAX_WALKS, "walks on one page")
@@ -35,6 +35,7 @@ def view(data: PathLike | Dataset, out: PathLike, count: int = 120, walks: Seque
             name=data.root.resolve().name,
             data=data,
             shown=shown,
+            recorded=holds_recordings(panels),
             player=player(panels, "Example", stops, names=True),
         )
     log.info(f"Wrote {out} with {shown:,} of {len(data):,} walks")

@@ -16,7 +16,8 @@ MAX_WALKS = 2000
 """On one page."""
 MAX_SECONDS = 60
 """Only the start of a longer walk is embedded."""
-_ENOUGH_FPS = 25
+_ENOUGH_FPS, _FEW_FRAMES = 25, 20_000
+"""Higher rates are thinned, unless a player has few frames in all."""
 
 
 class Panel(NamedTuple):
@@ -25,15 +26,15 @@ class Panel(NamedTuple):
     """One for each stop of the slider. A single walk stays in place while the slider moves."""
 
 
-def pack(joints: np.ndarray, fps: float, unseen: Unseen = ()) -> dict[str, Any]:
+def pack(joints: np.ndarray, fps: float, unseen: Unseen = (), thinned: bool = True) -> dict[str, Any]:
     """Joints as the player reads them: each frame's change in whole millimetres, as int16 in base64.
 
     The `unseen` joints are zero, and the parts that they make up are named, so that they are not drawn.
     """
-    stride = max(int(fps // _ENOUGH_FPS), 1)
+    stride = max(int(fps // _ENOUGH_FPS), 1) if thinned else 1
     millimetres = np.rint(1000 * joints[: round(MAX_SECONDS * fps) : stride]) * seen_mask(unseen)[:, None]
     changes = np.diff(millimetres, axis=0, prepend=0).clip(-(2**15), 2**15 - 1)
-    packed = {"fps": fps / stride, "data": b64encode(changes.astype("<i2").tobytes()).decode()}
+    packed = {"fps": fps / stride, "stride": stride, "data": b64encode(changes.astype("<i2").tobytes()).decode()}
     return packed | ({"unseen": parts_of(unseen)} if unseen else {})
 
 
@@ -45,18 +46,23 @@ def player(
     With `stops`, a slider called `slider` switches among each panel's walks, from the stop numbered `start`.
     With `names`, each panel shows its walk's name. Where a walk is a real person's, the player says so.
     """
-    clips = [[_clip(walk, names) for walk in panel.walks] for panel in panels]
+    thinned = sum(len(walk.features) for panel in panels for walk in panel.walks) > _FEW_FRAMES
+    clips = [[_clip(walk, names, thinned) for walk in panel.walks] for panel in panels]
     return render(
         "player.html",
         titles=[panel.title for panel in panels],
         spec={"clips": clips, "stops": list(stops)},
         slider=slider,
         start=start,
-        recorded=any(not (walk.synthetic or from_simulator(walk)) for panel in panels for walk in panel.walks),
+        recorded=holds_recordings(panels),
     )
 
 
-def _clip(walk: Walk, named: bool) -> dict[str, Any]:
+def holds_recordings(panels: Sequence[Panel]) -> bool:
+    return any(not (walk.synthetic or from_simulator(walk)) for panel in panels for walk in panel.walks)
+
+
+def _clip(walk: Walk, named: bool, thinned: bool) -> dict[str, Any]:
     cut = f"first {MAX_SECONDS} s" if len(walk.features) > MAX_SECONDS * walk.fps else ""
     words = [walk.name if named else "", f"no {describe(walk.unseen)}" if walk.unseen else "", cut]
-    return pack(walk.joints, walk.fps, walk.unseen) | {"caption": ", ".join(filter(None, words))}
+    return pack(walk.joints, walk.fps, walk.unseen, thinned) | {"caption": ", ".join(filter(None, words))}
