@@ -1,5 +1,7 @@
 """The flags of MoMask's scripts under `--model`. A patched script runs `gaitgen script NAME FLAGS`."""
 
+import re
+from argparse import ArgumentTypeError
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -95,6 +97,24 @@ def _generate(ext: str = "text2motion", repeat_times: int = 1, format: str = "bv
     generate(run, [(text, frames or length) for text, frames in asked], out, repeat_times, seed, format=format, **given)
 
 
+def _edit(ext: str = "text2motion", repeat_times: int = 1, format: str = "bvh", **given: Any) -> None:
+    from gaitgen_ext.upstream.scripts import edit
+
+    given.pop("use_res_model", None)
+    asked = given.pop("source_motion"), given.pop("mask_edit_section", []), given.pop("label", None)
+    seed = given.pop("seed", defaults("Run.regenerate")["seed"])
+    run = _open(_locate(given), out := Path("editing", ext), given)
+    edit(run, *asked, out, repeat_times, seed, format=format, **given)
+
+
+def _section(text: str) -> tuple[float, ...]:
+    if re.fullmatch(r"\d+,\d+", text):
+        return tuple(map(int, text.split(",")))
+    if re.fullmatch(r"([01]|[01]?\.\d+|[01]\.),([01]|[01]?\.\d+|[01]\.)", text):
+        return tuple(map(float, text.split(",")))
+    raise ArgumentTypeError(f"{text!r} is not two frames or two shares of the walk, such as 40,72 or 0.4,0.7")
+
+
 def _evaluate(ext: str, whole: bool, **given: Any) -> None:
     from gaitgen_ext.upstream.scripts import evaluate_tokenizer
 
@@ -155,6 +175,15 @@ SCRIPTS = {
         Flag("--motion_length N", "frames (default: 4 s)", positive_int),
         Flag("--repeat_times N", "walks per label", positive_int),
         Flag("--ext EXT", "the walks go to generation/EXT"),
+    ),
+    "edit_t2m.py": Command("Generate sections of a walk anew.", _edit, _locate, "Run.regenerate").takes(
+        *(*_RUN, *_SAMPLING, flags.SET, *flags.formats()),
+        Flag("--source_motion WALK", "a recording, or DATA/NAME for a dataset's walk", required=True),
+        Flag("--mask_edit_section|-msec START,END", "in frames, or in shares such as 0.4,0.7", _section, nargs="+"),
+        Flag("--label|--text_prompt LABEL", "a class or its prompt (default: the walk's own)"),
+        Flag("--use_res_model", "always so"),
+        Flag("--repeat_times N", "edits", positive_int),
+        Flag("--ext EXT", "the walks go to editing/EXT"),
     ),
     "eval_t2m_vq.py": _scoring("Score a run's tokenizer against real walks.", ext="default", whole=False),
     "eval_t2m_trans_res.py": _scoring("Score a run against real walks.", ext="text2motion", whole=True).takes(

@@ -54,12 +54,16 @@ class UpstreamRun(Run):
     def sample(
         self, labels: Sequence[str | float], frames: Sequence[int], seed: int = 0, **asked: Any
     ) -> Iterator[Walk]:
+        self.admit(labels)
+        return super().sample(labels, frames, seed, **asked)
+
+    def admit(self, labels: Sequence[str | float]) -> None:
+        """Make these prompts labels, if the checkpoint takes any text."""
         if self._any_prompt:
             known = {label_key(name) for name in self.labels.names}
             prompts = {label_key(label): str(label) for label in labels}
             added = {prompt: prompt for key, prompt in prompts.items() if key not in known}
             self.labels = LabelSet.parse({"classes": self.labels.classes | added, "healthy": None}, "the prompts")
-        return super().sample(labels, frames, seed, **asked)
 
     def _require_all_stages(self) -> None:
         if self._gaps:

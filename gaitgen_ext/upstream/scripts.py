@@ -3,9 +3,12 @@
 import logging
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
@@ -13,13 +16,15 @@ from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_json
 from gaitgen_ext.core.settings import Settings, read_mapping
 from gaitgen_ext.data.dataset import write_dataset
 from gaitgen_ext.data.labels import label_key
+from gaitgen_ext.data.walk import Walk
 from gaitgen_ext.exporting.export import export
 from gaitgen_ext.formats.files import reading
+from gaitgen_ext.ingest.single import read_walk
 from gaitgen_ext.runs.run import Run
 from gaitgen_ext.runs.store import RunFolder, load, part_weights
 from gaitgen_ext.training.plan import resolve_config
 from gaitgen_ext.training.train import train
-from gaitgen_ext.upstream.checkpoints import is_upstream
+from gaitgen_ext.upstream.checkpoints import UpstreamRun, is_upstream
 
 log = logging.getLogger(__name__)
 
@@ -150,13 +155,64 @@ def generate(
 ) -> None:
     """Write a dataset with `repeats` walks per (label or prompt, frames), and the walks again under animations/."""
     limits.check(repeats * len(requests), limits.WALKS, "walks in one request")
-    by_prompt = {label_key(prompt): name for name, prompt in run.labels.classes.items()}
-    by_prompt |= {label_key(name): name for name in run.labels.names}
-    labels = [by_prompt.get(label_key(text), text) for text, _ in requests for _ in range(repeats)]
+    labels = [_label(run, text) for text, _ in requests for _ in range(repeats)]
     frames = [frames or run.frames_in(4) for _, frames in requests for _ in range(repeats)]
     if min(frames) < 2:
         raise GaitError("a walk needs at least 2 frames")
-    written = write_dataset(out, run.sample(labels, frames, seed), run.labels, simulated=run.simulated)
+    _write(run.sample(labels, frames, seed), run, out, formats)
+
+
+def edit(
+    run: Run,
+    source: PathLike,
+    sections: Sequence[tuple[float, float]],
+    text: str | None,
+    out: Path,
+    repeats: int,
+    seed: int,
+    **formats: Any,
+) -> None:
+    """Write `repeats` edits of a walk as `generate` writes its walks. A section is in frames (int) or shares (float).
+
+    Where the run keeps the pathology apart, another label is given to the whole walk before its sections are drawn.
+    """
+    limits.check(repeats, limits.WALKS, "walks in one request")
+    walk = read_walk(source, rate=run.fps)
+    ranges = [[round(end * len(walk.features)) if isinstance(end, float) else end for end in ends] for ends in sections]
+    name, label = walk.name, walk.label_text if text is None else _label(run, text)
+    if not ranges and (text is None or not run.can_mix):
+        raise GaitError("give --mask_edit_section" + ", --text_prompt or both" * run.can_mix)
+    if isinstance(run, UpstreamRun) and label:
+        run.admit([label])
+    if run.can_mix and label and not walk.label_text:
+        try:
+            walk = replace(walk, label=run.encode(walk).label)
+        except GaitError:  # the run cannot read a label from the walk, so its encoder is told the new one
+            walk = run.relabel(replace(walk, **run.labels.place(label)), label, seed)
+
+    def edited(number: int) -> Walk:
+        seeds = np.random.default_rng([seed, number]).integers(2**31, size=1 + len(ranges)).tolist()
+        if not run.can_mix:
+            result = replace(walk, **run.labels.place(label)) if label else walk
+        else:
+            result = walk if ranges and label == walk.label_text else run.relabel(walk, label, seeds[0])
+        drawn = []
+        for (start, stop), own in zip(ranges, seeds[1:], strict=True):
+            result = run.regenerate(result, start, stop, own)
+            drawn.append(result.notes["frames"])
+        return replace(result, name=f"{name}_edited_{number:05d}", notes=result.notes | {"sections": drawn})
+
+    _write(map(edited, range(repeats)), run, out, formats)
+
+
+def _label(run: Run, text: str) -> str:
+    """The class that has this name or prompt, or else the text."""
+    by_prompt = {label_key(prompt): name for name, prompt in run.labels.classes.items()}
+    return (by_prompt | {label_key(name): name for name in run.labels.names}).get(label_key(text), text)
+
+
+def _write(walks: Iterable[Walk], run: Run, out: Path, formats: Mapping[str, Any]) -> None:
+    written = write_dataset(out, walks, run.labels, simulated=run.simulated)
     log.info("wrote %d synthetic walks to %s", len(written), out)
     export(written, out / "animations", **formats)
 
@@ -164,14 +220,14 @@ def generate(
 def evaluate_tokenizer(run: Run, data: PathLike, out: Path, split: str) -> dict[str, Any]:
     """Write the figures that need no transformer to metrics.json."""
     from gaitgen_ext.metrics.metric import plain
-    from gaitgen_ext.metrics.reference import Reference, caveats
+    from gaitgen_ext.metrics.reference import Reference
     from gaitgen_ext.metrics.tokenizer import score_tokenizer
 
     check_free(out)
-    reference = Reference(data, split)
+    reference = Reference(data, split, run.fps).check(run)
     figures = score_tokenizer(run, reference)
     with new_folder(out) as folder:
         write_json(folder / "metrics.json", plain(figures))
-    for note in caveats(reference.data, split, run):
+    for note in reference.caveats(run):
         log.warning(note)
     return figures

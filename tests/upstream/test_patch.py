@@ -99,11 +99,13 @@ def test_momask_s_scripts_train_and_generate(cli, momask, cohort):
         ("train_t2m_transformer.py", *data),
         ("train_res_transformer.py", *data, "--share_weight"),
         ("gen_t2m.py", "--label", 3, "--motion_length", 50),
+        ("edit_t2m.py", "--source_motion", "example_data/000612.npy", "-msec", "0.4,0.7", "--text_prompt", 2),
     ):
         status, text = python(momask, script, *run, *flags)
         assert status == 0, text
     assert gg.load(momask / "checkpoints/t2m/one").name == "gaitgen"
     assert gg.load_dataset(momask / "generation/text2motion")[0].joints.shape == (50, 22, 3)
+    assert gg.load_dataset(momask / "editing/text2motion")[0].label == "2"
 
 
 READ = """

@@ -20,7 +20,7 @@ def script(cli, cohort, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(line, model="gaitgen-plus", status=0):
-        data = () if line.startswith("gen") else ("--data", cohort.root)
+        data = () if line.startswith(("gen", "edit")) else ("--data", cohort.root)
         found, text = cli("script", *shlex.split(line), "--model", model, *data)
         assert found == status, text
         return text
@@ -90,6 +90,41 @@ def test_generating_from_upstream_checkpoints(script, checkpoints, prompts):
     checkpoints()
     script("gen_t2m.py --name trans --res_name res --text_prompt 'A person limps.'", "momask")
     assert "A person limps." in prompts and gg.load_dataset("generation/text2motion")[0].fps == 20
+
+
+def test_editing_draws_its_sections_anew_and_keeps_the_rest(script, cohort):
+    run, walk = gg.train(cohort, RUNS / "run", "momask", "tiny"), cohort.split("test")[0]
+    line = f"edit_t2m.py --name run --source_motion {cohort.root / walk.name} --use_res_model"
+    script(f"{line} -msec 0,0.1 --repeat_times 2 --ext a", "momask")
+    first, second = gg.load_dataset("editing/a")
+    kept = run.decode(run.encode(walk))
+    changes = [np.abs(one.features - kept.features)[:, 4:67].max(axis=1) for one in (first, second)]
+    assert all(change[:8].max() > 100 * change[-8:].max() for change in changes) and (changes[0] != changes[1]).any()
+    assert (first.label, first.synthetic, len([*Path("editing/a/animations").glob("*.bvh")])) == (walk.label, True, 2)
+    script(f"{line} -msec 8,16 40,52 --text_prompt three --ext b", "momask")
+    (other,) = gg.load_dataset("editing/b")
+    assert (other.label, other.notes["sections"]) == ("3", [[8, 16], [40, 52]])
+    for flags, status, cause in (
+        ("-msec 0.4", 2, "two frames or two shares"),
+        ("-msec 0.4,70", 2, "two frames or two shares"),
+        ("-msec 9,9000", 1, "not a range"),
+        ("-msec 8,16 --text_prompt jumps", 1, "unknown label"),
+        ("--text_prompt 2", 1, "--mask_edit_section"),
+    ):
+        assert cause in script(f"{line} {flags} --ext c", "momask", status) and not Path("editing/c").exists()
+
+
+def test_editing_with_a_prompt_alone_relabels(script, trained, cohort):
+    script(f"edit_t2m.py --name run --source_motion {cohort.root / cohort[0].name} --text_prompt 2")
+    (walk,) = gg.load_dataset("editing/text2motion")
+    assert (cohort[0].label, walk.label, len(walk.features)) == ("0", "2", len(cohort[0].features))
+
+
+def test_editing_with_upstream_checkpoints_takes_any_prompt(script, checkpoints, prompts, cohort):
+    checkpoints()
+    np.save("source.npy", cohort[0].features)
+    script("edit_t2m.py --name trans --source_motion source.npy -msec 0.4,0.7 --text_prompt 'A man limps.'", "momask")
+    assert "A man limps." in prompts and gg.load_dataset("editing/text2motion")[0].label == "A man limps."
 
 
 def test_both_evaluation_scripts(script, trained):
