@@ -64,8 +64,8 @@ def _scores(run: Run, data: Dataset, seed: int) -> Metrics:
     """Those of `evaluate`'s figures that the verdict rests on."""
     run, reference = remembering(run), Reference(data)
     generated = generate_sets(run, reference, REPEATS, WALKS, seed)
-    figures = score_generation(run, reference, REPEATS, WALKS, seed, generated)
     with_template = start_template(reference, generated.walks, True, seed)
+    figures = score_generation(run, reference, REPEATS, WALKS, seed, generated)
     return with_template(figures | score_mixing(run, reference) | score_donors(run, reference))
 
 

@@ -43,8 +43,8 @@ def evaluate(
     title = f"{run.name}, preset {run.preset or 'not recorded'}"
     log.info("Scoring %s, on %d %s walks", title, len(reference.held_out), split)
     generated = generate_sets(run, reference, repeats, walks, seed)
-    figures = score_generation(run, reference, repeats, walks, seed, generated)
     with_template = start_template(reference, generated.walks, run.can_mix, seed)
+    figures = score_generation(run, reference, repeats, walks, seed, generated)
     figures |= score_tokenizer(run, reference)
     latents = latent_summaries(encode_middles(run, reference.held_out, reference.window))
     if run.can_mix:
