@@ -32,6 +32,33 @@ def tiny_run(cohort, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def walker_data(tmp_path_factory):
+    """Eight simulated people, with limps and freezes. Do not change its files."""
+    from gaitgen_ext.data.simulator import simulate_dataset
+
+    return simulate_dataset(tmp_path_factory.mktemp("walker") / "data", people=8, walks_per_class=2)
+
+
+@pytest.fixture(scope="session")
+def walker_folder(walker_data):
+    """A gaitgen-plus run on `walker_data`, trained just long enough to walk. Do not change its files."""
+    import gaitgen_ext as gg
+
+    trunk = {"width": 48, "layers": 1, "feed_forward": 96, "dropout": 0}
+    steps = {"tokenizer": 450, "mask": 300, "residual": 150}
+    sizes = {
+        "tokenizer": {"width": 48, "dilations": [1], "layers": 6, "codes": 32, "code_dim": 12, "pathology_codes": 64},
+        "drawn_layers": 3,
+        "mask": trunk,
+        "residual": trunk,
+        "precision": "fp32",
+        "stages": {name: {"steps": count, "batch": 16, "lr": 5e-3, "warmup": 50} for name, count in steps.items()},
+    }
+    gg.train(walker_data, folder := walker_data.root.parent / "run", preset="cpu", overrides=sizes, device="cpu")
+    return folder
+
+
 @pytest.fixture
 def cli(capsys):
     """Run `gaitgen` in this process. Returns the exit status and everything that it printed."""

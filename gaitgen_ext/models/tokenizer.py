@@ -93,6 +93,8 @@ class TokenizerConfig(conv.ConvConfig, QuantizerConfig):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.geodesic_weight and self.features == "pose_and_duration":
+            raise ValueError("a walk on the stride clock has no rotations to score: set tokenizer.geodesic_weight=0")
         if self.geodesic_weight and self.columns < ROTATIONS.stop:
             raise ValueError("geodesic_weight needs the rotations: set `features` to `pose_and_rotations` or `all`")
         return self

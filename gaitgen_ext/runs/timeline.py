@@ -119,7 +119,9 @@ class Strides(Frames):
 
     def in_time(self, edited: np.ndarray, original: np.ndarray, steps: slice) -> np.ndarray:
         within = slice(steps.start * self.model.frames_per_token, steps.stop * self.model.frames_per_token)
-        now, before = (clock.seconds(self._plain(rows[within])).sum() for rows in (edited, original))
+        now, before = (clock.seconds(self._plain(rows)) for rows in (edited, original))
+        # The decoder changes the points next to the steps too, so it is the whole walk's time that is made up for.
+        stretch = max(1 + (before.sum() - now.sum()) / now[within].sum(), 0.1)
         edited = edited.copy()
-        edited[within, clock.DURATION] += np.log(before / now) / self.model.spec.std[clock.DURATION]
+        edited[within, clock.DURATION] += np.log(stretch) / self.model.spec.std[clock.DURATION]
         return edited

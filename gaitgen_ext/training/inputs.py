@@ -128,7 +128,10 @@ def gather(
     if config.clock:
         with writing(f"the scratch copy of the walks in {scratch}"):
             clocked = {frames: on_clock(frames, fps) for frames in dict.fromkeys(corpora)}
-        clock_info = (source and source.clock) or ClockInfo.measure(own, clocked[own], fps, config.root_weight)
+        clock_info = ClockInfo.measure(own, clocked[own], fps, config.root_weight)
+        if source and source.clock:  # what is measured for each class stays: the source may have had other classes
+            kept = source.clock.model_dump(include={"mean", "std", "points_per_second"})
+            clock_info = clock_info.model_copy(update=kept)
         corpora = clocked[corpora[0]], clocked[corpora[1]], clocked[corpora[2]]
     # A resumed run keeps its salt, so that the same walks add nothing to its record.
     salt = next((trace.salt for trace in source.trained_on), "") if source else ""

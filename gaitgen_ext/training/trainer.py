@@ -52,7 +52,7 @@ class Trainer:
         for stage in self.left:
             for other in unfinished:
                 if other.part not in parts and (other.part in (self.first.part, *stage.needs) or other.name == ongoing):
-                    raise GaitError(f"{folder.path}: the stage {other.name} must be trained before {stage.name}")
+                    raise GaitError(f"{folder.path}: the {other.part} must be trained before {stage.name}")
         self.deadline, self.timed = math.inf, list[str]()
 
     def run(self, minutes: float | None, timed: Collection[str], started: float) -> None:

@@ -103,7 +103,7 @@ def test_few_patients_train_only_the_tokenizer_on_the_drawn_people(cli, cohort, 
     assert rows["mean/ceiling"]["macro_f1"].value > rows["mean/weights"]["macro_f1"].value
     people = {record.participant for record in cohort.records}
     for run in map(gg.load, (tmp_path / "runs").iterdir()):
-        assert run.finished == ("tokenizer",) and sum(map(run.trained_on, people)) == 5
+        assert run.finished == ("template", "tokenizer") and sum(map(run.trained_on, people)) == 5
 
 
 def test_folds_retrain_a_runs_recipe_and_pool_every_walk(tiny_run, cohort, tmp_path):

@@ -147,7 +147,7 @@ def test_two_views_of_a_take_stay_on_one_side_of_the_detectors_split(reference):
 class Mixer:
     """A run that mixes by the given rule, and takes a pathology away by `cure`."""
 
-    seen, labels, fps = Seen([]), LABELS, 25
+    seen, labels, fps, unseen = Seen([]), LABELS, 25, ()
 
     def __init__(self, rule, cure=None):
         self._rule, self._cure = rule, cure or (lambda walk: walk)

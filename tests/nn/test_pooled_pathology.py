@@ -73,7 +73,8 @@ def test_a_finished_tokenizer_gives_every_class_of_its_training_walks_the_same_m
         for number in range(10)
     ]
     data = gg.write_dataset(tmp_path / "data", walks, gg.LabelSet(classes=["0", "1", "2"]))
-    gg.train(data, tmp_path / "run", preset="tiny", parts=["tokenizer"], device="cpu")
+    shrunk = {"tokenizer": {"width": 16, "dilations": [1], "codes": 16, "code_dim": 8, "window": 32, "layers": 3}}
+    gg.train(data, tmp_path / "run", preset="pooled", steps=4, overrides=shrunk, parts=["tokenizer"], device="cpu")
     run, latents = gg.load(tmp_path / "run", "cpu"), []
     run.model.tokenizer.quantizer.register_forward_pre_hook(lambda _, given: latents.append(given[0]))
     for label in range(3):

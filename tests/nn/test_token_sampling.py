@@ -9,9 +9,9 @@ from gaitgen_ext.nn.fast.kv_cache import KVCache
 from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.hardware import put
 from gaitgen_ext.nn.mask_transformer import MaskConfig, MaskTransformer, Noise
-from gaitgen_ext.nn.residual_transformer import ResidualTransformer
+from gaitgen_ext.nn.residual_transformer import ResidualConfig, ResidualTransformer
 from gaitgen_ext.nn.sampling import SamplerConfig, draw
-from gaitgen_ext.nn.token_model import TokenBatch, TokenModelConfig
+from gaitgen_ext.nn.token_model import TokenBatch
 from gaitgen_ext.nn.vocabulary import FREE, SEPARATOR, Vocabulary
 
 CPU = torch.device("cpu")
@@ -22,7 +22,7 @@ SIZES = {"width": 16, "layers": 1, "heads": 2, "feed_forward": 16}
 def build(device, residual=False, kind=MaskTransformer, **changes):
     conditioner = TableConditioner(ConditionerConfig(dim=8, words=1), 3)
     if residual:
-        model = ResidualTransformer(TokenModelConfig(**SIZES | changes), VOCABULARY, 4, 8, conditioner)
+        model = ResidualTransformer(ResidualConfig(**SIZES | changes), VOCABULARY, 4, 8, conditioner)
     else:
         model = kind(MaskConfig(**SIZES | changes), VOCABULARY, 8, conditioner)
     for weight in model.parameters():
@@ -207,3 +207,16 @@ def test_the_residual_loss_scores_the_logits_that_sampling_uses(device, frozen):
     assert errors.min(axis=1).max() < 1e-4
     edges = 2 / np.pi * np.arccos([1, 0.75, 0.25, 0])
     assert np.bincount(errors.argmin(axis=1)) / 300 == pytest.approx(np.diff(edges), abs=0.09)
+
+
+@pytest.mark.parametrize("code_lengths", [False, True])
+def test_only_code_lengths_let_a_walk_prefer_the_shortest_of_codes_that_point_one_way(code_lengths):
+    """The codes lie on a line, along which a dot product can only choose an end."""
+    torch.manual_seed(0)
+    model = build(CPU, residual=True, frozen_codes=True, code_lengths=code_lengths)
+    torch.nn.init.zeros_(model.bias)  # which all walks share
+    line = [torch.linspace(-1, 1, size)[:, None].expand(4, size, 8) for size in VOCABULARY.sizes.values()]
+    model.take_codes(line)
+    outputs = 10 * torch.randn(500, 8 + code_lengths)
+    chosen = set(model._score([outputs], [1], 0).argmax(dim=1).tolist())
+    assert bool(chosen & {99, 100}) == code_lengths and chosen >= {0, 199}

@@ -35,13 +35,35 @@ def test_arms_swing_against_the_legs():
     assert np.corrcoef(ahead[:, JOINT["left_wrist"]], ahead[:, JOINT["left_ankle"]])[0, 1] < -0.7
 
 
-def test_severity_changes_the_signs_and_keeps_the_timing(cohort):
-    walks = [resimulate(cohort[0], severity) for severity in np.linspace(0, 3, 7)]
+def test_severity_changes_the_signs_and_the_cadence():
+    walks = [Take(timing=1).walk(severity) for severity in np.linspace(0, 3, 7)]
     features = [gait_features(walk.joints, walk.fps) for walk in walks]
-    for name, sign in {"speed": -1, "step_length": -1, "arm_swing": -1, "foot_lift": -1, "stoop": 1}.items():
+    signs = {"speed": -1, "step_length": -1, "arm_swing": -1, "foot_lift": -1, "stoop": 1, "cadence": 1}
+    for name, sign in signs.items():
         assert (sign * np.diff([found[name] for found in features]) > 0).all(), name
-    mild, severe = (heel_strikes(walk.joints, walk.fps).frames for walk in (walks[0], walks[-1]))
+
+
+def test_without_timing_severity_keeps_the_heel_strikes():
+    mild, severe = (heel_strikes(Take(timing=0).joints(severity), 25).frames for severity in (0, 3))
     assert np.abs(mild[1:-1, None] - severe).min(axis=1).max() <= 1
+
+
+@pytest.mark.parametrize("timing", [-1.5, 0, 1])
+@pytest.mark.parametrize("severity", [0, 1, 3])
+def test_the_true_cadence_and_limp_are_what_is_measured(severity, timing):
+    take = Take(frames=200, timing=timing)
+    found, truth = take.walk(severity).gait_features(), take.truth(severity)
+    assert found["cadence"] == pytest.approx(truth["cadence"], rel=0.005)
+    # In a shuffle the ankles are furthest apart well before the heel strikes, which hides a little of the limp.
+    assert found["step_time_asymmetry"] == pytest.approx(truth["step_time_asymmetry"], rel=0.15, abs=0.016)
+
+
+@pytest.mark.parametrize("length", [1, 1.8, 4])
+def test_only_a_severe_walk_freezes_and_for_as_long_as_asked(length):
+    take = Take(frames=250, timing=1, freeze=(1, length))
+    still = [np.abs(np.diff(take.joints(severity), axis=0)).max(axis=(1, 2)) < 1e-9 for severity in (2, 3)]
+    assert not still[0].any() and still[1].sum() / take.fps == pytest.approx(length, abs=0.1)
+    assert 1 < still[1].argmax() / take.fps < 1.3 + 120 / take.truth(3)["cadence"]
 
 
 def test_a_stored_walk_is_simulated_again_exactly(cohort):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from walking import bent
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,13 +20,6 @@ def lost_mm(joints, fps=FPS):
     again = clock.from_clock(clock.to_clock(joints, fps, 4), fps, len(joints))
     start = joints[0, 0] * (1, 0, 1)
     return 1000 * np.linalg.norm(again + start - joints, axis=-1).mean()
-
-
-def bent(joints, degrees_a_metre):
-    """The walk along an arc."""
-    angle = np.radians(degrees_a_metre) * joints[:, 0, 2]
-    path = np.cumsum(clock.turned(np.diff(joints[:, 0], axis=0, prepend=joints[:1, 0]), angle), axis=0)
-    return clock.turned(joints - joints[:, :1], angle[:, None]) + (path + joints[0, 0])[:, None]
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)
@@ -65,7 +59,9 @@ def test_the_left_foot_leads_at_phase_zero_and_the_right_half_a_stride_later():
     rows = clock.to_clock(joints, FPS)
     left, right = (rows[:, 4 + 3 * (joint - 1) + 2] for joint in pair("ankle"))
     by_place = [np.mean((left - right)[rows[:, clock.PHASE] == place]) for place in range(clock.POINTS)]
-    assert (np.argmax(by_place), np.argmin(by_place)) == (0, clock.POINTS // 2)
+    # Strikes are the peaks of the smoothed lead, which may lie one point from those of the raw one.
+    assert np.argmax(by_place) in (clock.POINTS - 1, 0, 1)
+    assert (np.argmin(by_place) - np.argmax(by_place)) % clock.POINTS == clock.POINTS // 2
 
 
 @pytest.mark.parametrize("timing", [-1.5, 0, 1.5])

@@ -32,7 +32,7 @@ def logged_loss(stage):
 def test_every_stage_has_nearly_the_loss_of_fp32_and_the_run_generates(cohort, tmp_path, model, recipe):
     for precision in ("fp32", "bf16"):
         run = gg.train(cohort, tmp_path / precision, model, "tiny", overrides={**recipe, "precision": precision})
-    for stage in run.finished:
+    for stage in set(run.finished) - {"template"}:  # which is fitted in closed form
         low, full = (logged_loss(tmp_path / precision / "logs" / stage) for precision in ("bf16", "fp32"))
         assert low != full
         assert low == pytest.approx(full, rel=0.1)

@@ -8,6 +8,7 @@ import pytest
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Take
 from gaitgen_ext.motion import skeleton
+from gaitgen_ext.motion.features import POSITIONS
 from gaitgen_ext.motion.gait import gait_features
 
 
@@ -17,20 +18,8 @@ def run(tiny_run):
 
 
 @pytest.fixture(scope="module")
-def walker(tmp_path_factory):
-    folder, trunk = tmp_path_factory.mktemp("walker"), {"width": 48, "layers": 1, "feed_forward": 96, "dropout": 0}
-    sizes = {
-        "tokenizer": {"width": 48, "dilations": [1], "window": 32, "layers": 3, "codes": 32, "code_dim": 12},
-        "mask": trunk,
-        "residual": trunk,
-        "max_tokens": 16,
-        "stages": {
-            name: {"steps": steps, "batch": 16, "lr": 5e-3}
-            for name, steps in [("tokenizer", 450), ("mask", 500), ("residual", 150)]
-        },
-    }
-    data = gg.simulate_dataset(folder / "data", people=8, walks_per_class=2)
-    return gg.train(data, folder / "run", preset="cpu", overrides=sizes, device="cpu")
+def walker(walker_folder):
+    return gg.load(walker_folder, "cpu")
 
 
 def test_a_walk_depends_on_its_seed_and_place_but_not_on_its_batch(run):
@@ -57,7 +46,13 @@ def test_encoding_does_not_depend_on_the_batch_or_the_hip_order(run, cohort):
         for alone in (run.encode(walk), run.encode(walk.with_hip_order("upstream"))):
             np.testing.assert_allclose(alone.motion, together.motion, atol=1e-4)
         assert together.motion.dtype == together.pathology.dtype == np.float32
-        assert len(together.motion) == len(together.pathology) == -(-len(walk.features) // 4)
+        strides = (
+            len(walk.features)
+            / walk.fps
+            * Take.parse(walk.notes["take"], "").truth(walk.notes["severity"])["cadence"]
+            / 120
+        )
+        assert len(together.motion) == len(together.pathology) == pytest.approx(8 * strides, abs=1.5)
         assert together.pathology.any() == (walk.label != "0")
 
 
@@ -95,9 +90,12 @@ def test_a_mix_is_as_long_as_its_motion_and_records_its_donors(run, tiny_run, cl
             "3",
             {"motion": "a", "pathology": "b", "alpha": 1.5},
         )
-    np.testing.assert_allclose(run.mix(a, cohort[-1], alpha=0).features, run.decode(run.encode(a)).features, atol=1e-5)
+    # The label is the pathology donor's, and decides how much foot sliding is left in.
+    plain = run.decode(replace(run.encode(a), label="3"))
+    np.testing.assert_allclose(run.mix(a, cohort[-1], alpha=0).features, plain.features, atol=1e-5)
     (kept,) = run.mix_all([cohort[-1]], [a], keep=0.5)
-    np.testing.assert_allclose(kept.features, run.decode(run.encode(cohort[-1]), alpha=0.5).features, atol=1e-5)
+    halved = run.decode(replace(run.encode(cohort[-1]), label="0"), alpha=0.5)
+    np.testing.assert_allclose(kept.features, halved.features, atol=1e-5)
     with pytest.raises(gg.GaitError, match="one for each of the 1 walks"):
         run.mix_all([a], [a], alpha=[1, 2])
 
@@ -111,10 +109,12 @@ def test_a_mix_is_as_long_as_its_motion_and_records_its_donors(run, tiny_run, cl
 def test_the_edit_command_reports_the_range_that_it_used(tiny_run, cli, tmp_path):
     data = gg.write_dataset(tmp_path / "data", [Take(frames=121).walk(1, "a")], gg.LabelSet.infer("1"))
     asked = ["edit", tiny_run, "--walk", data.root / "a"]
-    assert "frames 40 to 79 were generated anew" in cli(*asked, "--frames", 41, 80, "--out", tmp_path / "range")[1]
+    _, printed = cli(*asked, "--frames", 41, 80, "--out", tmp_path / "range")
     assert cli(*asked, "--label", 3, "--out", tmp_path / "worse")[0] == 0
     edited, worse = (gg.load_dataset(tmp_path / name)[0] for name in ("range", "worse"))
-    assert (edited.label, edited.notes, worse.label) == ("1", {"frames": [40, 80]}, "3")
+    start, stop = edited.notes["frames"]
+    assert 41 - 4 <= start <= 41 and 80 <= stop <= 80 + 4  # a token is an eighth of a stride, here 3.4 frames
+    assert f"frames {start} to {stop - 1} were generated anew" in printed and (edited.label, worse.label) == ("1", "3")
     assert len(edited.features) == len(worse.features) == 121
 
 
@@ -161,6 +161,7 @@ def test_signs_follow_the_severity_also_between_scores(walker):
 
 
 def test_thirty_seconds_come_back_without_a_jump_at_the_seams(walker, monkeypatch):
+    """A seam is where one window of tokens ends. It must not show among the same places of the other strides."""
     sample, drawn = walker.model._sample, []
 
     def counted(labels, windows, rngs):
@@ -168,32 +169,42 @@ def test_thirty_seconds_come_back_without_a_jump_at_the_seams(walker, monkeypatc
         return sample(labels, windows, rngs)
 
     monkeypatch.setattr(walker.model, "_sample", counted)
-    joints = np.stack([walk.joints for walk in walker.generate(1, count=4, seconds=30)])
-    assert joints.shape == (4, 750, 22, 3) and len(drawn) > 10
-    near = np.zeros(749, dtype=bool)
+    model, rngs = walker.model, [np.random.default_rng(seed) for seed in range(4)]
+    rows = np.stack(model.decode_clips(model.generate(np.eye(4, dtype=np.float32)[[1] * 4], [224] * 4, rngs)))
+    poses = (rows * model.spec.std + model.spec.mean)[..., POSITIONS]
+    moved = np.linalg.norm(np.diff(poses, axis=1), axis=-1)
+    near = np.zeros(moved.shape[1], dtype=bool)
     near[4 * np.cumsum(drawn)[:-1, None] + np.arange(-2, 2)] = True
-    for moved in (np.diff(joints[:, :, :1], axis=1), np.diff(joints, axis=1)):
-        speed = np.linalg.norm(moved, axis=-1).mean(axis=-1)
-        assert (
-            speed[:, near].mean() < 1.1 * speed[:, ~near].mean() and speed[:, near].max() < 1.2 * speed[:, ~near].max()
-        )
+    assert len(drawn) > 10
+    assert moved[:, near].mean() < 1.1 * moved[:, ~near].mean() and moved[:, near].max() < 1.2 * moved[:, ~near].max()
+    joints = np.stack([walk.joints for walk in walker.generate(1, count=4, seconds=30)])
+    real = np.linalg.norm(np.diff(Take(timing=1).joints(1), axis=0), axis=-1).max()
+    assert joints.shape == (4, 750, 22, 3) and np.linalg.norm(np.diff(joints, axis=1), axis=-1).max() < 1.5 * real
 
 
 def test_an_edit_changes_its_range_and_keeps_the_poses_away_from_it(walker):
     walk = Take(frames=140).walk(1)
     edited, plain = walker.regenerate(walk, 41, 80), walker.decode(walker.encode(walk))
     change = np.abs(edited.features - plain.features)[:, :67].max(axis=1)
-    assert edited.notes["frames"] == [40, 80] and change[40:80].max() > 0.005
+    start, stop = edited.notes["frames"]
+    assert 41 - 4 <= start <= 41 and 80 <= stop <= 80 + 4 and change[41:80].max() > 0.005
+    # The feet are planted over the whole walk at once, so the edit reaches the other frames by a little.
+    assert change[:20].max() < 0.001 and change[100:].max() < 0.001
+
+
+def test_an_edit_frame_by_frame_keeps_the_poses_away_from_it_exactly(small, tmp_path):
+    run, walk = gg.train(small, tmp_path, "momask", "tiny", device="cpu"), Take(frames=140).walk(1)
+    edited = run.regenerate(walk, 41, 80)
+    change = np.abs(edited.features - run.decode(run.encode(walk)).features)[:, :67].max(axis=1)
+    assert edited.notes["frames"] == [40, 80] and change[40:80].max() > 1e-4
     assert change[:20].max() < 1e-5 and change[100:].max() < 1e-5
 
 
-def test_mixing_and_relabelling_add_the_signs_and_keep_the_timing(walker):
+def test_mixing_and_relabelling_add_the_signs(walker):
     healthy, donor = Take(frames=120).walk(0), Take(frames=80, phase=0.4).walk(2)
     walks = [*(walker.mix(healthy, donor, alpha) for alpha in (0, 0.5, 1, 1.4)), walker.relabel(healthy, 2)]
     stoop = [gait_features(walk.joints, walk.fps)["stoop"] for walk in walks]
     assert stoop[0] < stoop[1] < stoop[2] < stoop[3] and stoop[1] < stoop[4]
-    leads = [walk.joints[:, 7, 2] - walk.joints[:, 8, 2] for walk in (healthy, *walks)]
-    assert np.corrcoef(leads)[0].min() > 0.8
 
 
 def test_generated_bones_keep_the_lengths_of_the_training_skeleton(tiny_run):

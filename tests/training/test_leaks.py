@@ -250,7 +250,8 @@ def test_fast_recordings_are_trained_at_30_fps_and_accepted_as_they_are(cli, tmp
     assert after["speed"] == pytest.approx(before["speed"], rel=0.02)
     for made in (run.mix(fast, data[1]), run.relabel(fast, "2"), run.decode(run.encode(fast))):
         assert (made.fps, len(made.features)) == (30, len(fast.features) // 5)
-    assert run.regenerate(fast, 105, 195).notes["frames"] == [20, 40]
+    start, stop = run.regenerate(fast, 105, 195).notes["frames"]
+    assert 21 - 5 <= start <= 21 and 39 <= stop <= 39 + 5  # a token is an eighth of a stride, here 4.1 frames
     with pytest.raises(gg.GaitError, match="trained on the recording"):
         refuse_leakage(run, [replace(data.split("train")[0], participant=None)], "the test walks")
 

@@ -22,7 +22,8 @@ def test_the_commands_run(cli, cohort, tmp_path, monkeypatch):
         shorter = ["--minutes", 0.001] if "--minutes" in flags else []
         status, printed = cli(name, *["--preset", "tiny"] * (name == "train"), *flags, *shorter)
         assert status == 0, printed
-    assert gg.load_dataset("REDRAWN")[0].notes["frames"] == [40, 72]
+    start, stop = gg.load_dataset("REDRAWN")[0].notes["frames"]
+    assert 41 - 4 <= start <= 41 and 70 <= stop <= 70 + 4  # a token is an eighth of a stride, here 3.4 frames
     Path("mine.yaml").write_text(examples("training.md", "yaml"))
     assert load_config("gaitgen-plus", "mine.yaml").stages["mask"].lr == 1e-3
 

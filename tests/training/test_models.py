@@ -64,6 +64,8 @@ def test_a_model_learns_to_rebuild_walks_and_to_stoop_on_request(model, tmp_path
     data = gg.simulate_dataset(tmp_path / "data", 4, 2, cohort=gg.Cohort(classes=(0, 3), seconds=(2, 2.2)))
     stages = ["pretrain"] * (model == "gaitgen") + ["tokenizer", "mask"]
     settings = {f"stages.{name}": {"steps": 150, "lr": 0.01} for name in stages}
+    if model == "gaitgen":  # its tokenizer may need longer to get past the mean pose
+        settings |= {f"stages.{name}": {"steps": 300, "lr": 0.01} for name in stages[:2]}
     settings |= {"precision": "fp32", "tokenizer.layers": 1, "tokenizer.window": 16, "stages.mask.batch": 16}
     run = gg.train(data, tmp_path / "run", model, "tiny", overrides=settings, device="cpu")
     real = list(data.split("train"))

@@ -88,8 +88,8 @@ def test_a_signal_while_a_stage_is_saved_waits_for_the_save(cli, command, tmp_pa
     write = RunFolder.write_weights
     monkeypatch.setattr(RunFolder, "write_weights", lambda *given: (signal.raise_signal(signal.SIGTERM), write(*given)))
     status, printed = cli(*command(tmp_path / "run"))
-    assert status == 130 and "saved after stage tokenizer" in printed
-    assert gg.load(tmp_path / "run").finished == ("tokenizer",)
+    assert status == 130 and "saved after stage template" in printed
+    assert gg.load(tmp_path / "run").finished == ("template",)
 
 
 def test_minutes_become_steps_that_repeat_the_run(cli, command, weights, tmp_path, monkeypatch):

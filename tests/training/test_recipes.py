@@ -70,7 +70,7 @@ def test_each_of_the_papers_switches_changes_the_walks(key, paper, small, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "sampler", [{"steps": 3}, {"schedule": "linear"}, {"guidance": 50}, {"residual_guidance": 1000}]
+    "sampler", [{"steps": 3}, {"schedule": "linear"}, {"guidance": 1000}, {"residual_guidance": 1000}]
 )
 def test_sampling_switches_need_no_training(sampler, paper):
     sharp = {"sampler.residual_temperature": 1e-4}  # two steps of training leave its logits almost even

@@ -75,7 +75,7 @@ def test_two_processes_equal_one_with_the_doubled_batch(recipe, launched, small,
     saved = load_file(out / recipe / "model.safetensors")
     assert all(torch.equal(first[name], second[name]) and torch.equal(first[name], saved[name]) for name in first)
     assert [file.name for file in (out / recipe).glob("*.safetensors")] == ["model.safetensors"]
-    for stage in train(small, tmp_path, recipe, 8).finished:
+    for stage in set(train(small, tmp_path, recipe, 8).finished) - {"template"}:  # which has no curves
         assert len(list((out / recipe / "logs" / stage).iterdir())) == 1
         one, two = (EventAccumulator(str(run / "logs" / stage)).Reload() for run in (tmp_path, out / recipe))
         for tag in ("train/loss", "val/loss"):

@@ -64,13 +64,14 @@ def test_a_damaged_run_is_named(name, damage, said, copied_run, refused):
 
 
 def test_a_damaged_checkpoint_is_named_and_kept(command, refused, tmp_path):
-    child.run(command(tmp_path), child.kill_in_save, "checkpoint.safetensors", 1, True)
+    line = command(tmp_path, "--model", "momask")
+    child.run(line, child.kill_in_save, "checkpoint.safetensors", 1, True)
     assert "has finished no stage yet" in refused(*generate(tmp_path))
     file = tmp_path / "checkpoint.safetensors"
     write_tensors(file, {}, read_notes(file))
-    assert "checkpoint.safetensors does not fit" in refused(*command(tmp_path))
+    assert "checkpoint.safetensors does not fit" in refused(*line)
     halve(file)
-    assert "checkpoint.safetensors is damaged" in refused(*command(tmp_path)) and file.exists()
+    assert "checkpoint.safetensors is damaged" in refused(*line) and file.exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")

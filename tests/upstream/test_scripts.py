@@ -78,7 +78,7 @@ def test_generation_flags(script, trained):
     flags = "--repeat_times 2 --motion_length 41 --cond_scale 3 --time_steps 2 --temperature 2 --topkr 0.75 --seed 4"
     line = f"gen_t2m.py --name run --text_path asked.txt --ext a {flags}"
     script(line)
-    sampler = {"guidance": 3, "steps": 2, "temperature": 2, "top_k": 6}
+    sampler = {"guidance": 3, "steps": 2, "temperature": 2, "top_k": (16 + 8 + 8) // 4}
     wanted = gg.load(trained, overrides={"sampler": sampler}).sample([3, 3, 1, 1, 2, 2], [60, 60, 41, 41, 41, 41], 4)
     for walk, same in zip(gg.load_dataset("generation/a"), wanted, strict=True):
         np.testing.assert_array_equal(walk.features, same.features)
