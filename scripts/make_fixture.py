@@ -18,9 +18,12 @@ from gaitgen_ext.runs import store
 
 
 def coarsen(weights: Path) -> None:
-    """Leave large matrices only their signs, so that the archive is small."""
+    """Leave the networks' large matrices only their signs, so that the archive is small.
+
+    The templates stay, or the run would no longer make a body that walks.
+    """
     tensors = {
-        name: tensor.sign() * tensor.abs().mean() if tensor.numel() > 1000 else tensor
+        name: tensor.sign() * tensor.abs().mean() if tensor.numel() > 1000 and ".templates." not in name else tensor
         for name, tensor in store.read_tensors(weights).items()
     }
     store.write_tensors(weights, tensors, store.read_notes(weights))

@@ -35,9 +35,9 @@ def tiny_run(cohort, tmp_path_factory):
 @pytest.fixture(scope="session")
 def walker_data(tmp_path_factory):
     """Eight simulated people, with limps and freezes. Do not change its files."""
-    from gaitgen_ext.data.simulator import simulate_dataset
+    from gaitgen_ext.data.simulator import Cohort, simulate_dataset
 
-    return simulate_dataset(tmp_path_factory.mktemp("walker") / "data", people=8, walks_per_class=2)
+    return simulate_dataset(tmp_path_factory.mktemp("walker") / "data", 8, 2, cohort=Cohort(freezes=0.6))
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +46,7 @@ def walker_folder(walker_data):
     import gaitgen_ext as gg
 
     trunk = {"width": 48, "layers": 1, "feed_forward": 96, "dropout": 0}
-    steps = {"tokenizer": 450, "mask": 300, "residual": 150}
+    steps = {"tokenizer": 800, "mask": 400, "residual": 150}
     sizes = {
         "tokenizer": {"width": 48, "dilations": [1], "layers": 6, "codes": 32, "code_dim": 12, "pathology_codes": 64},
         "drawn_layers": 3,

@@ -64,6 +64,8 @@ def test_only_a_severe_walk_freezes_and_for_as_long_as_asked(length):
     still = [np.abs(np.diff(take.joints(severity), axis=0)).max(axis=(1, 2)) < 1e-9 for severity in (2, 3)]
     assert not still[0].any() and still[1].sum() / take.fps == pytest.approx(length, abs=0.1)
     assert 1 < still[1].argmax() / take.fps < 1.3 + 120 / take.truth(3)["cadence"]
+    longest = np.diff(heel_strikes(take.joints(3), take.fps).times).max() / take.fps
+    assert longest == pytest.approx(length + 0.3 + 60 / take.truth(3)["cadence"], abs=0.12)  # 0.3 s go to slowing down
 
 
 def test_a_stored_walk_is_simulated_again_exactly(cohort):

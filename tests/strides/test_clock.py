@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from walking import bent
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from walking import bent
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Person, Take
