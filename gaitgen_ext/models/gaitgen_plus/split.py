@@ -40,7 +40,7 @@ for _side in range(2):
     SWINGS[1 + _side][1:, columns_of(*(pair(part)[_side] for part in ("knee", "ankle", "foot")))[:, :2]] = 1
     SWINGS[4 + _side][1:, columns_of(*_ARMS[_side::2])] = 1
 SWINGS[3][1:, columns_of(*_TRUNK)] = 1
-SWING_SPREADS = np.array([0.15, 0.15, 0.15, 0.3, 0.3, 0.3])
+SWING_SPREADS = np.array([0.18, 0.27, 0.27, 0.55, 0.55, 0.55])
 """By how much, as the standard deviation of a logarithm."""
 
 

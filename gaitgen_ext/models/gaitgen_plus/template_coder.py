@@ -179,7 +179,7 @@ class TemplateCoder(nn.Module):
         parts = parts._replace(upper=0 * parts.upper)
         if not self.ordered:
             scarcity, rhythm = parts.leg_weights @ array(self.scarcity)[:, None], parts.legs @ array(self.rhythm)
-            swings = scarcity * SWING_SPREADS * rng.standard_normal(len(SWINGS)).clip(-2, 2)
+            swings = scarcity**2 * SWING_SPREADS * rng.standard_normal(len(SWINGS)).clip(-2, 2)
             parts = parts._replace(legs=rhythm + scarcity * (parts.legs - rhythm), swings=swings)
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
