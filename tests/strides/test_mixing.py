@@ -90,6 +90,11 @@ def test_a_turn_survives_encoding_and_is_the_motion_donors(turning_run, curve):
     assert abs(turn_rate(turning_run.mix(WALKER.walk(0), donor))) < 1
 
 
+def test_a_turn_survives_encoding_although_training_saw_none(run):
+    turning = gg.Walk.from_joints("turning", bent(WALKER.joints(0), 15), 25, label="0")
+    assert turn_rate(run.decode(run.encode(turning))) == pytest.approx(turn_rate(turning), rel=0.1)
+
+
 @pytest.mark.parametrize("how", ["a healthy donor", "alpha 0"])
 def test_without_a_pathology_a_limping_walker_has_a_healthy_rhythm(run, how):
     impaired = DONORS[1].walk(3)

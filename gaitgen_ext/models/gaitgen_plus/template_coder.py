@@ -16,12 +16,15 @@ from gaitgen_ext.models.gaitgen_plus import split
 from gaitgen_ext.models.gaitgen_plus.split import SWING_SPREADS, SWINGS, upper_body
 from gaitgen_ext.models.strides import SIZE, StrideStatistics, array, principal_axes, store
 from gaitgen_ext.models.tokenizer import TokenizerConfig
+from gaitgen_ext.motion import pace
 from gaitgen_ext.motion.template import CHANNELS, SCALES, TERMS
-from gaitgen_ext.nn.hardware import put
+from gaitgen_ext.nn.hardware import processes, put, rank
 from gaitgen_ext.nn.quantizer import ResidualQuantizer
 
 _ROUNDS, _EXAMPLES = 20, 1024
 """Of fitting the codebooks."""
+_TURNS = 0.005
+"""The spread of the `YAW` that the person's codebooks also learn, about 15 degrees a second. Data is often straight."""
 
 
 class TemplateCoderConfig(TokenizerConfig):
@@ -52,7 +55,9 @@ class AxisQuantizer(nn.Module):
         self.quantizer.train()
         for _ in range(_ROUNDS):
             first, second = known[rng.integers(len(known), size=(2, _EXAMPLES))]
-            self.quantizer(self._dealt(first + rng.normal(0, 0.6, (_EXAMPLES, 1)) * second), rng)
+            blends = self._dealt(first + rng.normal(0, 0.6, (_EXAMPLES, 1)) * second)
+            own = _EXAMPLES // processes()  # the quantizer gathers the examples of all processes
+            self.quantizer(blends[rank() * own :][:own], rng)
         self.quantizer.eval()
 
     def coordinates(self, templates: np.ndarray) -> np.ndarray:
@@ -115,7 +120,8 @@ class TemplateCoder(nn.Module):
             store(self.scarcity, np.array([1 / len(set(people[labels == label])) for label in range(corpus.classes)]))
         store(self.effects, effects)
         person, pathology = self._split(templates, corpus.one_hot(clips))
-        self.person.fit(person)
+        turns = np.random.default_rng(0).normal(0, _TURNS, (len(person), 1, 1))
+        self.person.fit(person + turns * array(self.strides.pace_effects)[pace.TURN])
         self.pathology.fit(pathology)
         personal = split.personal_share(upper_body(person), healthy[labels] > 0, people)
         store(self.personal, np.maximum(np.maximum(array(self.scarcity), healthy), personal))
