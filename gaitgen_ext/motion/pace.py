@@ -28,6 +28,8 @@ READERS[5, 0, ANKLES_AHEAD] = 1, -1  # one step is longer than the other
 
 _SLIGHT = np.array([0.01, 0.01, 1e-4, 0.01, 0.01, 0.002])
 """For each value, a change that is small beside those between real walks."""
+_MOST_QUICKER = 1.2
+"""The largest factor on the cadence for the sake of a speed. A walk that hesitates would otherwise be raced."""
 
 
 def of_template(templates: np.ndarray) -> np.ndarray:
@@ -71,12 +73,12 @@ def steer(
     walking = 1.001 - rest
     weights = (phase == np.arange(POINTS)[:, None]) * walking
     weights = weights[weights.any(axis=1)] / weights.sum(axis=1, keepdims=True)[weights.any(axis=1)]
-    for _ in range(3 if speed or cadence else 1):
+    for attempt in range(3 if speed or cadence else 1):
         stride = weights @ rows
         stride = np.resize(stride, (POINTS, stride.shape[1]))
         own_speed, own_cadence, _ = _controls(stride)
         faster = speed / max(own_speed, 1e-3) if speed else 1
-        quicker = cadence / own_cadence if cadence else np.sqrt(faster)
+        quicker = cadence / own_cadence if cadence else 1 if attempt else min(np.sqrt(faster), _MOST_QUICKER)
         change = np.zeros(len(READERS))
         change[STRIDE_TIME] = -np.log(quicker)
         change[STEP] = stride[:, FORWARD].mean() * (min(faster / quicker, 3) - 1) if speed else 0
