@@ -18,7 +18,7 @@ def test_the_commands_run(cli, cohort, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("DATA").symlink_to(cohort.root)
     lines = (examples("training.md", "sh") + examples("generating.md", "sh")).splitlines()
-    for _, name, *flags in (shlex.split(line) for line in lines if line.startswith("gaitgen ")):
+    for _, name, *flags in (shlex.split(line, comments=True) for line in lines if line.startswith("gaitgen ")):
         shorter = ["--minutes", 0.001] if "--minutes" in flags else []
         status, printed = cli(name, *["--preset", "tiny"] * (name == "train"), *flags, *shorter)
         assert status == 0, printed
