@@ -4,11 +4,10 @@ Shapes: B walks, T frames of 263 features, n = T / 4 steps, D channels a code, L
 """
 
 from functools import partial
-from typing import Literal
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from gaitgen_ext.core.settings import shipped
@@ -19,7 +18,7 @@ from gaitgen_ext.models.tokenizer import (
     HealthyDropout,
     Reconstruction,
     Tokenizer,
-    TokenizerConfig,
+    TwoStreamConfig,
     count_windows,
     draw_windows,
 )
@@ -29,14 +28,7 @@ from gaitgen_ext.nn.pooling import AttentionPool
 from gaitgen_ext.nn.quantizer import ResidualQuantizer
 
 
-class GaitGenTokenizerConfig(TokenizerConfig):
-    pathology_codes: PositiveInt = 128
-    label_condition: bool = True
-    """Whether the pathology encoder is told the label."""
-    fusion: Literal["add", "concat"] = "add"
-    alpha: PositiveFloat = 1.0
-    healthy_dropout: float = Field(default=1.0, ge=0, le=1)
-    """How often training silences a healthy walk's pathology latent. Above 0, it is always silent afterwards."""
+class GaitGenTokenizerConfig(TwoStreamConfig):
     classifier_weight: NonNegativeFloat = 0.01
     adversary_weight: NonNegativeFloat = 0.01
     motion_rate: NonNegativeFloat = 0.1

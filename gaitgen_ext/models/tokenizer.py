@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from gaitgen_ext.data.batching import Corpus
@@ -103,6 +103,17 @@ class TokenizerConfig(conv.ConvConfig, QuantizerConfig):
     def columns(self) -> int:
         widths = {"all": WIDTH, "pose": POSE.stop, "pose_and_rotations": ROTATIONS.stop, "pose_and_duration": PHASE}
         return widths[self.features]
+
+
+class TwoStreamConfig(TokenizerConfig):
+    # For a tokenizer with a pathology encoder beside the motion encoder.
+    pathology_codes: PositiveInt = 128
+    label_condition: bool = True
+    """Whether the pathology encoder is told the label."""
+    fusion: Literal["add", "concat"] = "add"
+    alpha: PositiveFloat = 1.0
+    healthy_dropout: float = Field(default=1.0, ge=0, le=1)
+    """How often training silences a healthy walk's pathology latent. Above 0, it is always silent afterwards."""
 
 
 class Windows(NamedTuple):

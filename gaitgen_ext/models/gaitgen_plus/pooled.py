@@ -9,7 +9,6 @@ from typing import Literal
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from gaitgen_ext.data.batching import Corpus, by_length
@@ -19,7 +18,7 @@ from gaitgen_ext.models.tokenizer import (
     HealthyDropout,
     Reconstruction,
     Tokenizer,
-    TokenizerConfig,
+    TwoStreamConfig,
     count_windows,
     draw_windows,
 )
@@ -36,16 +35,9 @@ _MEASURED_CLIPS, _MEASURED_FRAMES = 512, 256
 _PLACES = np.array([1, 3, 5]) / 6
 
 
-class PooledConfig(TokenizerConfig):
-    pathology_codes: PositiveInt = 128
+class PooledConfig(TwoStreamConfig):
     class_moments: Literal[False, True, "covariance"] = True
     """Take each class's mean, and its spread or whole covariance, out of the motion latent."""
-    label_condition: bool = True
-    """Whether the pathology encoder is told the label. The latent ends in the class weights either way."""
-    fusion: Literal["add", "concat"] = "add"
-    alpha: PositiveFloat = 1.0
-    healthy_dropout: float = Field(default=1.0, ge=0, le=1)
-    """How often training silences a healthy walk's pathology latent. Above 0, it is always silent afterwards."""
     swaps: SwapConfig | None = None
 
 
