@@ -5,6 +5,7 @@ import ctypes
 import logging
 import os
 import platform
+from importlib import import_module
 from typing import Literal
 
 import numpy as np
@@ -80,6 +81,9 @@ def join_processes(name: str | None) -> torch.device:
     from accelerate import PartialState
 
     if not distributed.is_initialized():
+        # Optimisers import this module. If the group exists by then, the module's default arguments keep it alive, and
+        # its threads can abort the process while Python shuts down.
+        import_module("torch.distributed.nn.functional")
         atexit.register(PartialState(cpu=device.type == "cpu").destroy_process_group)
     if rank() > 0:
         logging.getLogger("gaitgen_ext").setLevel(logging.WARNING)

@@ -1,5 +1,6 @@
 """Two CPU processes under `accelerate launch`, which runs this file as its script."""
 
+import atexit
 import logging
 import os
 import signal
@@ -37,9 +38,14 @@ def train(data, out, recipe, batch):
     return gg.train(data, out, model, "tiny", steps=5, overrides=exact, device="cpu")
 
 
+def list_threads(file):
+    file.write_text("".join(name.read_text() for name in Path("/proc/self/task").glob("*/comm")))
+
+
 def work(data, out):
     logging.basicConfig(level=logging.INFO, stream=sys.stdout)
     rank, step = os.environ["RANK"], Stepper.step
+    atexit.register(list_threads, out / f"threads-{rank}")  # registered first, so it runs last
     for recipe in RECIPES:
         state = train(data, out / recipe, recipe, 4).model.state_dict()
         save_file({name: tensor.contiguous() for name, tensor in state.items()}, out / f"{recipe}-{rank}.safetensors")
@@ -87,6 +93,14 @@ def test_the_total_batch_is_logged_and_a_signal_to_one_stops_both(launched, weig
     assert printed.count("stage pretrain: 5 steps, total batch size 8, on 2 x cpu") == 1
     assert "resuming at step 3\n" in printed and weights(out / "stopped") == weights(out / "gaitgen")
     assert gg.load(out / "timed").config.stages["mask"].steps
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_the_process_group_outlives_python(launched):
+    """One that is still releasing a tensor while Python shuts down aborts the finished process."""
+    for rank in (0, 1):
+        threads = (launched[0] / f"threads-{rank}").read_text()
+        assert "python" in threads and "gloo" not in threads
 
 
 if __name__ == "__main__":
