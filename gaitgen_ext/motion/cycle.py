@@ -1,7 +1,7 @@
 """The gait cycle as a laboratory reports it: its phases, and sagittal joint angles. docs/measure.md defines them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -62,10 +62,12 @@ def strides(
     if not toes:
         angles[..., 2] = np.nan
     events = {kind: _merged(times, marked.get(kind, ())) for kind, times in estimate_events(body, fps, toes).items()}
+    paused = gait.pauses(body.lead, fps, len(events["left_strike"]) + len(events["right_strike"])) / fps
     found = []
     for side, (own, other) in enumerate((SIDES, SIDES[::-1])):
         whole, trusted = [], set(marked.get(f"{own}_strike", ()))
-        for start, stop in pairwise(events[f"{own}_strike"]):
+        strikes = events[f"{own}_strike"]
+        for start, stop in compress(pairwise(strikes), gait.unbroken(strikes, paused)):
             off, other_strike, other_off = (
                 _only(events[kind], start, stop) for kind in (f"{own}_off", f"{other}_strike", f"{other}_off")
             )

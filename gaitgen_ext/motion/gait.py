@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d
 from scipy.signal import find_peaks
 
 from gaitgen_ext.motion import floor
+from gaitgen_ext.motion.cleaning import runs
 from gaitgen_ext.motion.skeleton import FEET, JOINT, pair
 
 UNITS = {
@@ -37,6 +38,8 @@ _MIN_STRIDE_TIME = 0.5  # s
 _MIN_PROMINENCE = 0.06  # L
 _MIN_PROMINENCE_SHARE = 0.12
 _MIN_HALT = 0.4  # s
+_MIN_PAUSE = 1.0  # s. Slow limps rest for up to 0.9 s within a step
+_FEWEST_HABITUAL_RESTS = 3
 _SMOOTHING = 0.04  # s
 _HEADING_SMOOTHING = 0.6  # s, which removes the twist within a stride
 _CLOSING_SHARE = 0.35
@@ -123,8 +126,8 @@ def strikes_of(lead: np.ndarray, fps: float) -> Strikes:
     for side in (1, -1):
         sides[find_peaks(side * lead, distance=spacing, prominence=prominence)[0]] = side
     peaks = np.flatnonzero(sides)
-    runs = np.split(peaks, np.flatnonzero(np.diff(sides[peaks])) + 1)
-    frames = np.array([run[(sides[run] * lead[run]).argmax()] for run in runs if len(run)], dtype=int)
+    same_foot = np.split(peaks, np.flatnonzero(np.diff(sides[peaks])) + 1)
+    frames = np.array([run[(sides[run] * lead[run]).argmax()] for run in same_foot if len(run)], dtype=int)
     left = sides[frames] > 0
     # The vertex of the parabola through each peak and its two neighbours.
     before, peak, after = lead[frames - 1], lead[frames], lead[frames + 1]
@@ -139,23 +142,47 @@ def strikes_of(lead: np.ndarray, fps: float) -> Strikes:
     return Strikes(frames, left, times)
 
 
-def _steps(lead: np.ndarray, fps: float) -> tuple[Strikes, np.ndarray]:
-    """The strikes, less a last one that only closes the feet, and which of them end a full step.
+def pauses(lead: np.ndarray, fps: float, strikes: int) -> np.ndarray:
+    """(pauses, 2): the first and last frame of each stop or freeze within a walk that has this many `strikes`.
+
+    In a pause, neither ankle gains on the other for a second or more. A very slow walker rests so in every stride.
+    That is their gait, and only a rest of twice their usual length is then a pause.
+    """
+    lead = gaussian_filter1d(np.asarray(lead, dtype=np.float64), _SMOOTHING * fps, mode="nearest")
+    window = round(_MIN_PAUSE * fps) // 2 * 2 + 1
+    moved = maximum_filter1d(lead, window) - minimum_filter1d(lead, window)
+    still = maximum_filter1d(moved < min(_MIN_PROMINENCE, np.ptp(lead) / 3), window)  # a shuffle's steps are tiny
+    inside = [(rest.start, rest.stop - 1) for rest in runs(still) if rest.start > 0 and rest.stop < len(lead)]
+    rests = np.array(inside, dtype=int).reshape(-1, 2)
+    if len(rests) >= max(_FEWEST_HABITUAL_RESTS, strikes // 2 - 1):
+        durations = rests[:, 1] - rests[:, 0]
+        return rests[durations > 2 * np.median(durations)]
+    return rests
+
+
+def unbroken(times: np.ndarray, paused: np.ndarray) -> np.ndarray:
+    """For each span between two successive `times`, whether it is clear of all the `paused` spans."""
+    return ~((times[:-1, None] <= paused[:, 1]) & (times[1:, None] > paused[:, 0])).any(axis=1)
+
+
+def _steps(lead: np.ndarray, fps: float) -> tuple[Strikes, np.ndarray, np.ndarray]:
+    """The strikes, less a last one that only closes the feet, which of them end a full step, and the `pauses`.
 
     A closing step is far shorter than that foot's others, and the feet then rest. The short step of a limp is not
     one, because all that foot's steps are short.
     """
     frames, left, times = strikes = strikes_of(lead, fps)
     lengths = np.where(left, 1, -1) * lead[frames]
-    full = np.ones(len(frames), dtype=bool)
+    full, paused = np.ones(len(frames), dtype=bool), pauses(lead, fps, len(frames))
     for index in np.flatnonzero(lengths < _CLOSING_SHARE * lengths.max(initial=0)):
         own = lengths[left == left[index]]
         rest = gaussian_filter1d(lead[frames[index] :][: round(_MIN_HALT * fps) + 1], _SMOOTHING * fps)
         short = len(own) == 1 or own.max() > _MIN_PROMINENCE + max(lengths[index], 0) / _CLOSING_SHARE
-        full[index] = not (short and np.ptp(rest) < _MIN_PROMINENCE)
+        rests = np.ptp(rest) < _MIN_PROMINENCE or any(first <= frames[index] <= last for first, last in paused)
+        full[index] = not (short and rests)
     if len(frames) and not full[-1]:
-        return Strikes(frames[:-1], left[:-1], times[:-1]), full[:-1]
-    return strikes, full
+        return Strikes(frames[:-1], left[:-1], times[:-1]), full[:-1], paused
+    return strikes, full, paused
 
 
 def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
@@ -173,24 +200,33 @@ def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
         "arm_swing_asymmetry": _asymmetry(*arms),
     }
     lead = body.lead
-    (frames, left, moments), full = _steps(lead, fps)
+    (frames, left, moments), full, paused = _steps(lead, fps)
     if len(frames) >= 2:
-        times = np.diff(moments) / fps
-        advances = np.abs(np.diff(np.interp(moments, np.arange(len(lead)), body.walked)))
         steps = _by_side(np.where(left, 1, -1)[full] * lead[frames[full]], left[full])
-        step_time = np.nanmean(_by_side(times, left[1:]))  # or a limp's would depend on which foot has a step more
         found |= {
-            "speed": advances.sum() / times.sum(),
             "step_length": np.mean(steps),
-            "cadence": 60 / step_time,
-            "step_time": step_time,
             "step_width": np.abs(np.diff(body.joints[frames][:, _ANKLES, 0])).mean(),
             "step_length_asymmetry": _asymmetry(*steps),
         }
-        if len(frames) >= 3:
-            found["stride_length"] = (advances[1:] + advances[:-1]).mean()
-            found["step_time_asymmetry"] = _asymmetry(*_by_side(times, left[1:]))
+        advances = np.abs(np.diff(np.interp(moments, np.arange(len(lead)), body.walked)))
+        found |= _pace(np.diff(moments) / fps, advances, left[1:], unbroken(moments, paused))
     return {name: float(found.get(name, np.nan)) for name in UNITS}
+
+
+def _pace(times: np.ndarray, advances: np.ndarray, left: np.ndarray, walking: np.ndarray) -> dict[str, float]:
+    """The features of each step's time and the pelvis's advance in it. Only the steps that are `walking` count."""
+    if not walking.any():
+        return {}
+    sides = _by_side(times[walking], left[walking])
+    step_time = float(np.nanmean(sides))  # or a limp's would depend on which foot has a step more
+    strides = (advances[1:] + advances[:-1])[walking[1:] & walking[:-1]]
+    return {
+        "speed": advances[walking].sum() / times[walking].sum(),
+        "cadence": 60 / step_time,
+        "step_time": step_time,
+        "step_time_asymmetry": _asymmetry(*sides),
+        "stride_length": strides.mean() if len(strides) else np.nan,
+    }
 
 
 def feature_table(walks: Iterable[tuple[np.ndarray, float]], names: Sequence[str] = CLINICAL) -> np.ndarray:

@@ -148,3 +148,13 @@ def test_estimated_phases_are_near_the_marked_ones(real_data, file):
     walk = read_walk(real_data / f"{file}.c3d")
     marked, estimated = (cycle.strides(walk.joints, walk.fps, known) for known in (walk.notes[events.NOTE], None))
     assert np.mean([s.stance for s in estimated]) == pytest.approx(np.mean([s.stance for s in marked]), abs=2)
+
+
+@pytest.mark.parametrize("stopped_at", [3.05, 3.3])
+def test_a_stride_that_holds_a_pause_is_left_out(stopped_at):
+    phase = np.interp(np.arange(9 * FPS) / FPS, [0, stopped_at, stopped_at + 2, 9], [0, stopped_at, stopped_at, 7])
+    found, steady = features(walker(phase)), features(walker())
+    assert found["stride_time"] == pytest.approx(1, abs=0.01)
+    assert found["stride_time_cv"] < 2
+    for name in ("stance_left", "stance_right", "double_support", "knee_range_left"):
+        assert found[name] == pytest.approx(steady[name], abs=1)

@@ -179,3 +179,47 @@ def test_walking_backwards_keeps_its_speed_and_stoop():
     for walk in (joints[::-1], np.concatenate([joints[:376], joints[374::-1]])):
         found = gait.gait_features(walk, 100)
         assert (0.8 * found["speed"], 0.8 * found["stoop"]) == pytest.approx((1, 0.12), rel=0.02)
+
+
+@pytest.mark.parametrize(("fps", "noise"), [(20, 0), (30, 0.005), (100, 0.002)])
+@pytest.mark.parametrize("seconds", [1, 4])
+def test_a_freeze_is_no_step(fps, noise, seconds):
+    take = Take(frames=(6 + seconds) * fps, fps=fps, timing=1, freeze=(2, seconds), noise=noise)
+    found, truth = gait.gait_features(take.joints(3), fps), take.truth(3)
+    leg = gait.leg_length(take.joints(3))
+    measured = found["cadence"], 60 / found["step_time"], found["speed"] * leg, found["stride_length"] * leg / 2
+    assert measured == pytest.approx([truth[name] for name in ("cadence", "cadence", "speed", "step_length")], rel=0.03)
+    assert found["step_time_asymmetry"] == pytest.approx(truth["step_time_asymmetry"], abs=0.06)
+
+
+def waiting(joints, waits):
+    """The walk held still at some frames, each for so many frames."""
+    return np.repeat(joints, [1 + waits.get(frame, 0) for frame in range(len(joints))], axis=0)
+
+
+@pytest.mark.parametrize("waits", [{200: 150}, {212: 300}, {100: 120, 350: 200}])
+def test_a_stop_anywhere_in_a_step_leaves_the_pace_as_it_was(waits):
+    joints = puppet(fps=100, seconds=6)
+    steady = gait.gait_features(joints, 100)
+    assert gait.gait_features(waiting(joints, waits), 100) == pytest.approx(steady, rel=0.005, abs=0.01)
+
+
+def test_closing_the_feet_and_setting_off_again_with_the_same_foot_is_no_step():
+    joints = puppet(fps=100, seconds=6)
+    again = joints[250:] - joints[250, 0] + joints[200, 0]
+    found = gait.gait_features(np.concatenate([halted(joints, 200, 400), again]), 100)
+    assert (found["cadence"], 0.8 * found["speed"], 0.8 * found["step_length"]) == pytest.approx((120, 1, 0.5), 0.01)
+
+
+def test_a_rest_in_every_stride_is_the_gait_and_a_far_longer_one_a_pause():
+    rests = dict.fromkeys(range(100, 800, 100), 120)
+    for waits in (rests, rests | {400: 500}):
+        found = gait.gait_features(waiting(puppet(fps=100, seconds=8), waits), 100)
+        assert found["cadence"] == pytest.approx(120 / 2.2, rel=0.01)
+        assert found["step_time_asymmetry"] == pytest.approx((1.7 - 0.5) / 1.1, rel=0.01)
+
+
+def test_a_walk_whose_only_step_holds_a_pause_has_no_pace():
+    found = gait.gait_features(waiting(puppet(fps=100, seconds=1), {50: 200}), 100)
+    assert np.isnan([found["cadence"], found["speed"]]).all()
+    assert 0.8 * found["step_length"] == pytest.approx(0.5)
