@@ -1,10 +1,12 @@
-"""The examples of docs/training.md, docs/generating.md and docs/api.md, taken from those pages."""
+"""The examples of the pages on training, configuration, generating, experiments and the API, taken from them."""
 
 import re
 import shlex
 from pathlib import Path
 
 import gaitgen_ext as gg
+from gaitgen_ext.experiments.candidates import Candidate
+from gaitgen_ext.experiments.variants import Ablation
 from gaitgen_ext.models.registry import load_config
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -24,7 +26,7 @@ def test_the_commands_run(cli, cohort, tmp_path, monkeypatch):
         assert status == 0, printed
     start, stop = gg.load_dataset("REDRAWN")[0].notes["frames"]
     assert 41 - 4 <= start <= 41 and 70 <= stop <= 70 + 4  # a token is an eighth of a stride, here 3.4 frames
-    Path("mine.yaml").write_text(examples("training.md", "yaml"))
+    Path("mine.yaml").write_text(examples("config.md", "yaml"))
     assert load_config("gaitgen-plus", "mine.yaml").stages["mask"].lr == 1e-3
 
 
@@ -34,3 +36,10 @@ def test_the_api_page_runs_and_has_every_public_name(tmp_path, monkeypatch):
     assert len(gg.load_dataset("generated")) == 8
     page = (DOCS / "api.md").read_text()
     assert [name for name in gg.__all__ if not re.search(rf"`(gg\.)?{name}\b", page) or not getattr(gg, name)] == []
+
+
+def test_each_variant_of_the_example_ablation_changes_something(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text(examples("experiments.md", "yaml"))
+    ablation = Ablation.load(path)
+    candidates = ablation.candidates(Candidate(ablation.model, 0, preset="cpu"), None)
+    assert len({repr(ablation.effect(candidate, "cpu")) for _, candidate in candidates}) == 3

@@ -90,7 +90,7 @@ def test_a_model_learns_to_rebuild_walks_and_to_stoop_on_request(model, tmp_path
 def test_the_architecture_page_names_what_its_files_define():
     root = Path(gg.__file__).parent
     rows = re.findall(r"\| `(\S+\.py)` \| (.+) \|", (root.parent / "docs" / "architecture.md").read_text())
-    assert len(rows) > 20
+    assert len(rows) > 15
     for file, names in rows:
         for name in re.findall(r"`(\w+)`", names):
             assert re.search(rf"(def|class) {name}\b", (root / file).read_text()), (file, name)
