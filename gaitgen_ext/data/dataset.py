@@ -329,7 +329,7 @@ def write_dataset(
             (root / folder).mkdir()
         for walk in walks:
             walk.check()
-            first = first or walk
+            first, simulated = first or walk, simulated or walk.simulated
             walk = walk.with_hip_order(first.hip_order)
             if walk.fps != first.fps:
                 raise GaitError(f"{walk.name} has {walk.fps:g} fps but {first.name} has {first.fps:g}")

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterable, Sized
+from collections.abc import Collection, Sized
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from tqdm import tqdm
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError, require, unknown
 from gaitgen_ext.core.output import PathLike, check_free, new_folder, write_csv, write_json
-from gaitgen_ext.data.dataset import Dataset, load_dataset, safe_name
+from gaitgen_ext.data.dataset import Dataset, DatasetLike, load_dataset, safe_name
 from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.provenance import TraceList
 from gaitgen_ext.data.walk import Walk
@@ -36,7 +36,7 @@ _SUFFIXES = {"bvh": ".bvh", "glb": ".glb", "smpl": ".npz", "mp4": ".mp4", "trc":
 
 
 def export(
-    walks: PathLike | Iterable[Walk],
+    walks: DatasetLike,
     out: PathLike,
     format: str,
     *,
@@ -50,16 +50,19 @@ def export(
 
     `format` is "bvh", "glb", "smpl", "mp4", "trc" or "c3d". `mesh` shows a freely licensed body and `smpl_model` the
     body in that file. `plant_feet` removes foot sliding, and keeps the motion as it was under uncorrected/.
-    `simulated` marks loose walks that come from the simulator or from a model trained on it, and `labels` is their
-    label set; a dataset knows both itself.
+    `simulated` marks walks that come from the simulator or from a model trained on it, and `labels` is their label
+    set. The walks of a dataset or a run know both themselves.
     """
     out = check_free(out)
-    if isinstance(walks, str | os.PathLike | Dataset):
+    if isinstance(walks, Walk):
+        walks = [walks]
+    elif isinstance(walks, str | os.PathLike | Dataset):
         walks = load_dataset(walks)
         simulated, labels = simulated or walks.simulated, labels or walks.labels
     writer = _Writer.open(format, mesh, smpl_model)
     rows: dict[str, list[Any]] = {}
     lacking: set[str] = set()
+    label_sets: list[LabelSet | None] = []
     files, errors, traces, origins = [], [], TraceList(), {}
     with new_folder(out) as root:
         if plant_feet:
@@ -67,6 +70,8 @@ def export(
         total = len(walks) if isinstance(walks, Sized) else None
         for walk in tqdm(walks, "export", total, unit="walk", leave=False, disable=None):
             _check(walk, rows)
+            if walk.label_set not in label_sets:
+                label_sets.append(walk.label_set)
             name, joints = walk.name + _SUFFIXES[format], walk.joints
             details: dict[str, Any] = {
                 "label": walk.label_text or None,
@@ -86,6 +91,7 @@ def export(
             files.append(out / name)
         if not files:
             raise GaitError(f"there are no walks to write to {out}")
+        labels = labels or (label_sets[0] if len(label_sets) == 1 else None)
         write_csv(root / TABLE, COLUMNS, rows.values())
         write_json(
             root / PROVENANCE, {"labels": labels and labels.model_dump(), "traces": traces.dump(), "walks": origins}
@@ -111,6 +117,7 @@ def _check(walk: Walk, taken: Collection[str]) -> None:
 
 
 def _origin(walk: Walk, simulated: bool) -> str:
+    simulated = simulated or walk.simulated
     if walk.synthetic:
         return "synthetic (simulated training data)" if simulated else "synthetic"
     return "simulated" if simulated or "take" in walk.notes else "recorded"

@@ -5,6 +5,7 @@ and such a file costs only itself.
 """
 
 import faulthandler
+import logging
 import re
 import struct
 import sys
@@ -22,12 +23,15 @@ from gaitgen_ext.core.errors import GaitError, require
 from gaitgen_ext.formats.recording import MAX_POINTS, Reader, Recording
 from gaitgen_ext.motion import events
 
+log = logging.getLogger(__name__)
+
 _HEADER = struct.Struct("<xBHxxHH")
 _SIGNATURE = 0x50
 _SIDES = {"left": "l|left", "right": "r|right"}
 _MOMENTS = {"strike": "(foot|heel)?strike|(initial|foot|heel)contact|hs|fs|ic|on", "off": "(foot|toe)?off|to|fo"}
 _SAME_EVENT = 0.1  # s. Some files mark one strike twice, from markers and from a force plate
 _MOST_FRAMES_WRITTEN = 32_767  # C3D counts frames in 16 bits, which some programs read with a sign
+_MOST_EVENTS_WRITTEN = 255  # the entries that a parameter holds
 
 
 def read(path: Path) -> Iterator[Recording]:
@@ -125,8 +129,10 @@ def write_c3d(
         content.add_parameter("POINT", name, value)
     content.add_parameter("GAITGEN", "ORIGIN", origin)
     content["data"]["points"] = 1000 * points[..., [2, 0, 1]].T.astype(float)
-    # A parameter holds at most 255 entries.
-    for time, kind in sorted((time, kind) for kind, times in marked.items() for time in times)[:255]:
+    in_order = sorted((time, kind) for kind, times in marked.items() for time in times)
+    if len(in_order) > _MOST_EVENTS_WRITTEN:
+        log.warning(f"{path.name} gets only the first {_MOST_EVENTS_WRITTEN} of the walk's {len(in_order)} gait events")
+    for time, kind in in_order[:_MOST_EVENTS_WRITTEN]:
         side, moment = kind.title().split("_")
         content.add_event(list(divmod(time, 60)), side, f"Foot {moment}")
     content.write(str(path))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.settings import Settings, read_mapping
@@ -29,12 +29,14 @@ class ExportedWalk(Settings):
     """Positions in `traces`."""
     unseen: UnseenField = ()
     columns: Columns = Field(default={})
+    scale: PositiveFloat | None = None
+    """The person's size, which files on the uniform skeleton do not show."""
 
     @classmethod
     def of(cls, walk: Walk, origin: str, made_from: Iterable[int]) -> dict[str, Any]:
         """A walk's entry, as JSON values."""
         known = {"origin": origin, "made_from": tuple(made_from), "unseen": walk.unseen, "columns": walk.columns}
-        return cls.parse(known, walk.name).model_dump(exclude_defaults=True)
+        return cls.parse(known | {"scale": walk.scale}, walk.name).model_dump(exclude_defaults=True)
 
 
 class Provenance(Settings):
@@ -70,7 +72,7 @@ class ExportFolder:
         if walk := self._stored.walks.get(name):
             traces = tuple(self._stored.traces[number] for number in walk.made_from)
             details = {"made_from": traces, "unseen": walk.unseen, "columns": walk.columns}
-            take = replace(take, details=take.details | details)
+            take = replace(take, details=take.details | details | ({"scale": walk.scale} if walk.scale else {}))
         return with_origin(take, self.origins[name], name)
 
 

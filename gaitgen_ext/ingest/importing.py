@@ -114,7 +114,8 @@ class Importer:
         poses = _flattened(stated, fps, take, result)
         if poses is stated and (self._options.resample or fps) == fps and not self._options.cut_turns:
             return [Walk("", values, fps, hip_order=hip_order, notes=_notes(take, slice(0, len(poses)), fps))]
-        return self._encode(take, poses, [slice(0, len(poses))], fps, hip_order, result)
+        walks = self._encode(take, poses, [slice(0, len(poses))], fps, hip_order, result)
+        return [replace(walk, scale=1.0) for walk in walks]  # features do not hold the person's size
 
     def _from_points(self, take: Recording, result: Imported) -> list[Walk]:
         joints, rig = self._joints(take, result)

@@ -1,12 +1,13 @@
 import csv
+import json
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from gaitgen_ext import GaitError, load_dataset
-from gaitgen_ext.data.simulator import Take
+from gaitgen_ext import GaitError, load, load_dataset, measure, prepare, write_dataset
+from gaitgen_ext.data.simulator import Person, Take
 from gaitgen_ext.exporting.export import export
 from gaitgen_ext.formats import bodies
 
@@ -38,6 +39,27 @@ def test_files_carry_their_origin(synthetic, simulated, origin, tmp_path):
         f'"origin":"{origin}"'.encode() in export(walks, tmp_path / "glb", "glb", simulated=simulated)[0].read_bytes()
     )
     assert table(tmp_path / "glb")[0]["origin"] == origin
+
+
+def test_a_runs_walks_bring_their_origin_and_label_set(tiny_run, tmp_path):
+    run = load(tiny_run)
+    walks = run.generate("2", count=2)
+    assert write_dataset(tmp_path / "dataset", walks, run.labels).simulated
+    for name, given in (("list", walks), ("one", walks[0])):
+        export(given, tmp_path / name, "trc")
+        assert {row["origin"] for row in table(tmp_path / name)} == {"synthetic (simulated training data)"}
+        stored = json.loads((tmp_path / name / "made_from.json").read_text())
+        assert stored["labels"]["classes"] == run.labels.classes
+
+
+@pytest.mark.parametrize("format", ["bvh", "trc", "smpl"])
+def test_a_walk_that_is_read_back_is_measured_in_its_persons_metres(format, tmp_path):
+    take = Take(person=Person(size=1.2), frames=150)
+    tall = take.walk(0, "tall")
+    export([tall, replace(tall, name="no_size", scale=1.0)], tmp_path / "files", format)
+    speeds = measure(prepare(tmp_path / "files", tmp_path / "again")).set_index("walk").speed_m_s
+    assert speeds["tall"] == pytest.approx(take.truth(0)["speed"], rel=0.04)
+    assert np.isnan(speeds["no_size"])
 
 
 def test_walks_are_streamed(tmp_path):

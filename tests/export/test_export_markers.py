@@ -68,6 +68,14 @@ def test_events_go_through_c3d_and_stay_in_place_when_the_walk_is_cut(tmp_path):
     assert kept == {"left_strike": [1.5], "left_off": [], "right_strike": [2.0], "right_off": [1.75]}
 
 
+def test_events_that_c3d_has_no_room_for_are_reported(tmp_path, caplog):
+    ezc3d = pytest.importorskip("ezc3d")
+    marked = {"left_strike": np.linspace(0, 3, 300).tolist()}
+    (file,) = gg.export([replace(WALK, notes={events.NOTE: marked})], tmp_path / "out", "c3d")
+    assert len(ezc3d.c3d(str(file))["parameters"]["EVENT"]["LABELS"]["value"]) == 255
+    assert "first 255 of the walk's 300 gait events" in caplog.text
+
+
 @pytest.mark.parametrize("mesh", [False, True])
 def test_gltf_shows_nothing_above_the_waist_of_legs_alone(tmp_path, mesh):
     gltf = pytest.importorskip("pygltflib").GLTF2().load(str(*gg.export([LEGS], tmp_path / "out", "glb", mesh=mesh)))

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from gaitgen_ext import GaitError, LabelSet, Walk, write_dataset
+from gaitgen_ext import GaitError, LabelSet, Walk, measure, write_dataset
 from gaitgen_ext.core import plugins
 from gaitgen_ext.formats import smpl
 from gaitgen_ext.formats.recording import Reader, Recording
@@ -193,6 +193,11 @@ def test_one_clip_with_nan_is_named_and_the_statistics_stay_finite(cli, source, 
 def test_normalised_features_are_refused(imported):
     with pytest.raises(GaitError, match="normalised"):
         imported((TRUTH.features - 0.3) / 0.4)
+
+
+def test_resampled_features_still_have_no_size_of_their_own(imported, straight):
+    data = imported(to_features(straight), fps=30, resample=25)
+    assert data.fps == 25 and measure(data).speed_m_s.isna().all()
 
 
 def test_our_own_datasets_keep_what_they_know(straight, tmp_path):
