@@ -23,7 +23,7 @@ COHORT_SEPARATOR = "::"
 _PAIRS = np.array([pair(joint) for joint in ("knee", "ankle", "foot", "elbow", "wrist")]) - 1
 _METRES, _FRAMES_APART, _LEAST_MOVEMENT = 1e-4, 4, 10
 _WINDOW = 24
-"""The hashes in the shortest walk that a dataset holds."""
+"""The hashes in the shortest walk that a dataset holds. With `_FRAMES_APART`, they span 28 frames."""
 _HASH = np.dtype("<u8")
 
 

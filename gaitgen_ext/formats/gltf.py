@@ -1,4 +1,7 @@
-"""Write a rig and the body that it moves as binary glTF 2.0."""
+"""Write a rig and the body that it moves as binary glTF 2.0.
+
+Skinning is linear, so a SMPL body has its surface and weights but not its pose-dependent corrections.
+"""
 
 import json
 import struct

@@ -44,7 +44,7 @@ def fit_shape(joints: np.ndarray, model: Any) -> np.ndarray:
 
 
 def fit_smpl(joints: np.ndarray, fps: float, model: Any = None) -> SmplFit:
-    """The parameters for a loaded model, or else for `OFFSETS`.
+    """The parameters for a loaded model, or else for `OFFSETS`, whose pelvis is at the origin.
 
     The uniform skeleton keeps the bone directions of a walk that came from SMPL but not its bone lengths. Each bone
     therefore aims at its joint from wherever the bone before it ended, and the pelvis gives way by the mean error.

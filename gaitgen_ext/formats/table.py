@@ -1,4 +1,8 @@
-"""Label tables, as spreadsheets save them: a row for each walk, or for each participant or visit."""
+"""Label tables, as spreadsheets save them: a row for each walk, or for each participant or visit.
+
+The delimiter, titles above the header, units below it, blank rows, spaces around cells and full-width characters make
+no difference. A label may be written `2`, `2.0`, `2,0` or `2E+00`. Whatever is ambiguous is refused with its line.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

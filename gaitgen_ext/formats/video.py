@@ -1,4 +1,7 @@
-"""Draw a walk with Agg, which needs no display or GPU, and encode it with the ffmpeg that imageio-ffmpeg bundles."""
+"""Draw a walk with Agg, which needs no display or GPU, and encode it with the ffmpeg that imageio-ffmpeg bundles.
+
+The floor is at the height of the lowest joint, so a mesh's soles dip a few centimetres under it.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing

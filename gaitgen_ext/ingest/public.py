@@ -1,6 +1,6 @@
 """`gaitgen data`: a pinned version of a public dataset, checked and prepared with fixed splits.
 
-configs/datasets/ holds each one's address, terms and checksums, and docs/datasets.md the reasons for the choices here.
+configs/datasets/ holds each one's address, terms and checksums. docs/datasets.md describes the datasets.
 """
 
 import hashlib
@@ -107,6 +107,12 @@ def _people(people: str | Iterable[int]) -> list[str]:
 
 
 def _gist_takes(names: Iterable[str]) -> Iterator[Take]:
+    """The files of sensors 3 and 5.
+
+    The six sensors form three pairs, and the two of a pair see the same strides. Pairs 3-4 and 5-6 see about 4 s of a
+    take each, and pair 1-2 only 3.3 s. Sensor 3 loses track far less often than 4, while 5 and 6 are much alike.
+    A few files have 20 to 27 fps by their own clocks, which is why all are resampled.
+    """
     for found in filter(None, map(_GIST_FILE.fullmatch, names)):
         number, label, take, sensor = found.groups()
         if split := _GIST_SPLITS.get(int(number)):

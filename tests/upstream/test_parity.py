@@ -2,6 +2,10 @@
 
 Each test runs on stored results of that code and, where a checkout is named, on fresh ones.
 GAITGEN_PARITY_SIZES=published makes the fresh ones at the published sizes.
+
+Three deliberate differences are stepped around. The release's geodesic loss reads normalised rotations, so the
+statistics here leave rotations as they are. MoMask's sampling grid includes t = 1, and its residual transformer can
+draw the pad id, so it is given the paper's grid and no pad id. Both sides get the same random text vectors.
 """
 
 import os
