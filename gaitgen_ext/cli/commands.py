@@ -88,7 +88,7 @@ COMMANDS = {
         Flag("WALKS", "a dataset, or files that `prepare` reads"), *SCORING, *flags.LABELLING, *flags.READING, SEED
     ),
     "compare": Command("Train and score several models alike. Run it again to continue.", "compare").takes(
-        Flag("--models A,B", f"of {MODELS} (default: all that are built in)", default=None),
+        Flag("--models A,B", f"of {MODELS}, or MODEL:PRESET (default: all that are built in)", default=None),
         Flag("--seeds N", "runs of each (default: 3, or 1 with --cv)", positive_int),
         *(flags.CV, *flags.GRID),
     ),
@@ -115,7 +115,7 @@ COMMANDS = {
         Flag("--controls N", "healthy people beside the patients", int),
         Flag("--size F", "fill classes to F times the largest", positive_float),
         Flag("--repeats N", "fits per arm (default: 3, or 1 with --cv or --patients)", positive_int),
-        *(flags.PRESET, flags.SET, flags.SHARD, SEED, DEVICE),
+        *(flags.PRESET, flags.SET, flags.SHARD, flags.WORKERS, SEED, DEVICE),
         flags.BUDGET,
     ),
     "export": Command("Write walks as files for other programs, or as video.", "export").takes(

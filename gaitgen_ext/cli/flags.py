@@ -22,6 +22,7 @@ INIT = Flag("--init RUN", "warm-start from a run or an upstream checkpoint", che
 UMAP = Flag("--umap", "map latents by UMAP, which is slow to start, not t-SNE")
 CV = Flag("--cv K", "cross-validate over K folds of people", positive_int)
 SHARD = Flag("--shard I/N", "do only the I-th of N parts of the work, counting from 1", shard)
+WORKERS = Flag("--workers N", "jobs to do side by side (default: by cores and memory)", positive_int)
 WALKS = Flag("--walks N", "the most walks in each generated set", positive_int)
 
 SCORING = DATA, out("DIR"), SPLIT
@@ -32,7 +33,7 @@ BUDGET = OneOf(
 )
 PRESET = Flag("--preset NAME", "paper, gpu, cpu, tiny or a YAML file (default: by machine)")
 RECIPE = PRESET, Flag("--conditioner NAME", "clip, table or text (default: the preset's)"), BUDGET, SET, DEVICE
-GRID = *SCORING, *RECIPE, *SAMPLING, SHARD
+GRID = *SCORING, *RECIPE, *SAMPLING, SHARD, WORKERS
 LABELLING = (
     Flag("--labels TABLE", "CSV or .xlsx with a row a walk or, with --labels-from, a row a participant or visit"),
     Flag("--labels-from PATTERN", "folder, or a pattern: '{participant}_{label}_*', or '{participant}_*' for a table"),

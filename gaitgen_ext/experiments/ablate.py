@@ -35,13 +35,14 @@ def ablate(
     repeats: int = REPEATS,
     walks: int = WALKS,
     shard: Shard | None = None,
+    workers: int | None = None,
     umap: bool = False,
     device: str | None = None,
     **recipe: Any,
 ) -> dict[str, dict[str, Metrics]]:
     """Train and score the variants of shipped ablations, of YAML files, or of "all". Returns figures by both names.
 
-    Each ablation runs on the model that it names, unless `model` is given. `recipe` and `shard` are as in `compare`.
+    Each ablation runs on the model that it names, unless `model` is given. The other keywords are as in `compare`.
     """
     if seeds < 1:
         raise GaitError("seeds must be at least 1")
@@ -72,7 +73,7 @@ def ablate(
     }
     distinct = list({job.name: job for own in grid.values() for jobs in own.values() for job in jobs}.values())
     log.info("%d of %d distinct jobs", len(share(distinct, shard)), len(distinct))
-    scores = bench.scores(share(distinct, shard), distinct)
+    scores = bench.scores(share(distinct, shard), distinct, workers)
     if shard:
         log.info("This shard is done. Once all are, run the same command without --shard for the tables")
         return {}

@@ -15,9 +15,10 @@ from gaitgen_ext.data.dataset import Dataset, DatasetLike, load_dataset
 from gaitgen_ext.experiments.arms import ARMS
 from gaitgen_ext.experiments.candidates import describe
 from gaitgen_ext.experiments.downstream import Trial
-from gaitgen_ext.experiments.experiment import Shard, choose
+from gaitgen_ext.experiments.experiment import Shard, choose, listed
 from gaitgen_ext.experiments.people import SCARCE_WALKS, everybody
 from gaitgen_ext.experiments.protocols import Generator, Protocols, Rows
+from gaitgen_ext.experiments.workers import count_workers
 from gaitgen_ext.metrics.classifiers import CLASSIFIERS, MEAN, STANDARD
 from gaitgen_ext.metrics.metric import Results, across
 from gaitgen_ext.metrics.reference import at_training_rate, caveats
@@ -25,7 +26,7 @@ from gaitgen_ext.models.registry import model_class
 from gaitgen_ext.report.augmentation import SCARCE_MEAN, write_augmentation
 from gaitgen_ext.runs.run import Run
 from gaitgen_ext.runs.store import load
-from gaitgen_ext.training.plan import preset_name, resolve_config
+from gaitgen_ext.training.plan import preset_name, resolve_config, with_steps
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,7 @@ def augment(
     steps: int | None = None,
     minutes: float | None = None,
     shard: Shard | None = None,
+    workers: int | None = None,
     device: str | None = None,
 ) -> dict[str, Rows]:
     """Score each classifier with each arm on real held-out people. Returns figures by setting and "classifier/arm".
@@ -60,7 +62,7 @@ def augment(
     `run` is a run, or a model's name with its `preset` and `overrides`. `classifiers` are names or scikit-learn
     classifiers, which a mapping can name. Choose at most one protocol: `patients` a class (with `paired`, `controls`
     and `draws`), `cv` folds of people, `scarce` classes or "all", or a `target` dataset. The first three train the
-    run's config afresh each time, for `steps` or `minutes`. `shard` is as in `compare`.
+    run's config afresh each time, for `steps` or `minutes`. `shard` and `workers` are as in `compare`.
     """
     if sum(given is not None for given in (scarce, target, cv, patients)) > 1:
         raise GaitError("give either scarce classes, a target dataset, cv or patients")
@@ -84,7 +86,11 @@ def augment(
     limits.check(size * len(data), limits.WALKS, "walks in the enlarged dataset")
     chosen = _classifiers(STANDARD if dealt else CLASSIFIERS[len(STANDARD) :], classifiers, data.labels.continuous)
     trial = Trial(chosen, _arms(arms, generator.config.model, patients is not None), data.labels, repeats, size, seed)
-    protocols = Protocols(generator, data, out, split, trial, shard)
+    # Here minutes are on the clock, so runs that shared the cores would learn less.
+    workers = 1 if minutes and workers is None else workers
+    config = with_steps(generator.config, steps, None) if steps else generator.config
+    workers = count_workers(workers, data, [(config, None)], device)
+    protocols = Protocols(generator, data, out, split, trial, shard, workers)
 
     name, figure = data.root.resolve().name, "Mean absolute error" if data.labels.continuous else "Macro F1"
     lead = f"{figure} on the real {split} walks of {name}."
@@ -148,9 +154,9 @@ def _classifiers(default: Sequence[str], wanted: Any, continuous: bool) -> dict[
     if wanted is None or isinstance(wanted, str):
         return {name: name for name in choose("classifier", default if wanted is None else wanted, CLASSIFIERS)}
     if not isinstance(wanted, Mapping):
-        listed = [wanted] if isinstance(wanted, BaseEstimator) else list(dict.fromkeys(wanted))
-        wanted = {kind if isinstance(kind, str) else type(kind).__name__: kind for kind in listed}
-        if len(wanted) < len(listed):
+        kinds = [wanted] if isinstance(wanted, BaseEstimator) else list(dict.fromkeys(wanted))
+        wanted = {kind if isinstance(kind, str) else type(kind).__name__: kind for kind in kinds}
+        if len(wanted) < len(kinds):
             raise GaitError("two classifiers are of one type. Name them: classifiers={'name': classifier, ...}")
     for name, kind in wanted.items() or [("", "")]:
         if isinstance(kind, str):
@@ -178,5 +184,4 @@ def _scarce_classes(wanted: str | Sequence[str], data: Dataset) -> list[str]:
     labels = data.labels
     if wanted == "all":
         return [name for name in labels.names if name != labels.healthy]
-    names = wanted.split(",") if isinstance(wanted, str) else wanted
-    return list(dict.fromkeys(labels.names[labels.index(name)] for name in names))
+    return list(dict.fromkeys(labels.names[labels.index(name)] for name in listed(wanted)))

@@ -13,11 +13,13 @@ from gaitgen_ext.core.output import PathLike, write_json
 from gaitgen_ext.core.settings import merge, read_mapping
 from gaitgen_ext.data.dataset import Dataset
 from gaitgen_ext.experiments.experiment import Experiment, fingerprint
+from gaitgen_ext.experiments.workers import count_workers
 from gaitgen_ext.metrics.encoding import remembering
 from gaitgen_ext.metrics.generation import score_generation
 from gaitgen_ext.metrics.metric import Metric, Metrics
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.metrics.tokenizer import score_tokenizer
+from gaitgen_ext.models.base import ModelConfig
 from gaitgen_ext.runs import migrations
 from gaitgen_ext.runs.store import RunFolder, load
 from gaitgen_ext.training.plan import changed, preset_name, resolve_config
@@ -49,9 +51,12 @@ class Candidate:
         shared = {name: getattr(self, name) for name in ("model", "preset", "conditioner", "healthy_data")}
         return shared | {"overrides": self.changes, "parts": ["tokenizer"] if self.tokenizer_only else None}
 
+    def config(self, device: str | None) -> ModelConfig:
+        return resolve_config(self.model, self.preset, self.conditioner, self.steps, None, self.changes, device)
+
     def configs(self, device: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
         """The config for training, and for sampling. A mistake in either raises here, before anything is trained."""
-        config = resolve_config(self.model, self.preset, self.conditioner, self.steps, None, self.changes, device)
+        config = self.config(device)
         return config.model_dump(mode="json"), changed(config, self.sampling).model_dump(mode="json")
 
     def plan(self, device: str | None) -> dict[str, Any]:
@@ -137,14 +142,15 @@ class Bench:
             )
         return job
 
-    def scores(self, jobs: Sequence[Job], everything: Sequence[Job]) -> dict[str, Metrics]:
+    def scores(self, jobs: Sequence[Job], everything: Sequence[Job], workers: int | None) -> dict[str, Metrics]:
         """The figures of `jobs` by name. `everything` is the whole table's, whose minutes become steps together."""
+        budgets = ((job.candidate.config(self._device), job.candidate.minutes) for job in jobs)
+        workers = count_workers(workers, self._folds[0], budgets, self._device)
         steps = {} if all(job.name in self._stored for job in jobs) else self._steps(everything)
-        results = {}
-        for job in jobs:
-            plan = job.plan or job.candidate.plan(self._device)
-            results[job.name] = self.experiment.result(job.name, plan, partial(self._work, job, steps))["run"]
-        return results
+        work = {
+            job.name: (job.plan or job.candidate.plan(self._device), partial(self._work, job, steps)) for job in jobs
+        }
+        return {name: rows["run"] for name, rows in self.experiment.results(work, workers).items()}
 
     def _budget_key(self, candidate: Candidate) -> str:
         return digest(replace(candidate, seed=0).plan(self._device)["training"])

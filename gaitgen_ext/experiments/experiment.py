@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -14,6 +15,7 @@ from gaitgen_ext.core.errors import GaitError, unknown
 from gaitgen_ext.core.output import PathLike, check_free, write_json
 from gaitgen_ext.core.settings import differences, read_mapping
 from gaitgen_ext.data.dataset import Dataset
+from gaitgen_ext.experiments.workers import side_by_side
 from gaitgen_ext.metrics.metric import Metrics
 
 Shard = tuple[int, int]
@@ -56,19 +58,38 @@ class Experiment:
         """The plan of each finished job."""
         return {path.stem: _read(path, _Result[Any]).plan for path in sorted(self.root.glob("results/[!.]*.json"))}
 
-    def result(
-        self, job: str, plan: Mapping[str, Any], work: Callable[[], Content], kind: Any = dict[str, Metrics]
-    ) -> Content:
-        """What `work` returns, of the type `kind`, computed once. A job that another process holds is waited for."""
-        path, record = self.root / "results" / f"{job}.json", _Result[kind]
+    def results(
+        self,
+        jobs: Mapping[str, tuple[Mapping[str, Any], Callable[[], Content]]],
+        workers: int = 1,
+        kind: Any = dict[str, Metrics],
+    ) -> dict[str, Content]:
+        """For each job's plan and work, what the work returns, of the type `kind`. It is computed once."""
+        done = {job: self._stored(job, plan, kind) for job, (plan, _) in jobs.items() if self._path(job).is_file()}
+        for job in done:
+            log.info("%s: already done", job)
+        left = {job: partial(self._compute, job, *jobs[job], kind) for job in jobs if job not in done}
+        if min(workers, len(left)) > 1:
+            side_by_side(left, min(workers, len(left)))
+        else:
+            for compute in left.values():
+                compute()
+        return {job: done[job] if job in done else self._stored(job, plan, kind) for job, (plan, _) in jobs.items()}
+
+    def _path(self, job: str) -> Path:
+        return self.root / "results" / f"{job}.json"
+
+    def _compute(self, job: str, plan: Mapping[str, Any], work: Callable[[], object], kind: Any) -> None:
+        """A job that another process holds is waited for."""
         with self.lock(f"job-{job}"):
-            if path.is_file():
-                log.info("%s: already done", job)
-            else:
+            if not self._path(job).is_file():
                 log.info("%s: starting", job)
-                write_json(path, json.loads(record(plan=_plain(plan), rows=work()).model_dump_json(exclude_none=True)))
-        stored = _read(path, record)
-        _check_same(path, stored.plan, plan)
+                result = _Result[kind](plan=_plain(plan), rows=work())
+                write_json(self._path(job), json.loads(result.model_dump_json(exclude_none=True)))
+
+    def _stored(self, job: str, plan: Mapping[str, Any], kind: Any) -> Any:
+        stored = _read(self._path(job), _Result[kind])
+        _check_same(self._path(job), stored.plan, plan)
         return stored.rows
 
 
@@ -86,11 +107,15 @@ def share(jobs: Sequence[Job], shard: Shard | None) -> Sequence[Job]:
     return jobs[index - 1 :: count]
 
 
+def listed(names: str | Iterable[str]) -> list[str]:
+    """The distinct names in a list or a comma-separated text."""
+    return list(dict.fromkeys(name.strip() for name in (names.split(",") if isinstance(names, str) else names)))
+
+
 def choose(kind: str, wanted: str | Iterable[str] | None, known: Iterable[str]) -> list[str]:
-    """The names in a list or a comma-separated text, checked. None means all."""
+    """The `listed` names, checked. None means all."""
     known = list(known)
-    names = known if wanted is None else wanted.split(",") if isinstance(wanted, str) else wanted
-    chosen = list(dict.fromkeys(name.strip() for name in names))
+    chosen = listed(known if wanted is None else wanted)
     for name in chosen or [""]:
         if name not in known:
             raise unknown(kind, name, known)

@@ -51,10 +51,17 @@ class Protocols:
     """Each method checks its input, opens the folder, and returns the rows of its jobs by title."""
 
     def __init__(
-        self, generator: Generator, data: Dataset, out: PathLike, split: str, trial: Trial, shard: Shard | None
+        self,
+        generator: Generator,
+        data: Dataset,
+        out: PathLike,
+        split: str,
+        trial: Trial,
+        shard: Shard | None,
+        workers: int,
     ) -> None:
         self.generator, self.data, self.trial = generator, data, trial
-        self._out, self._split, self._shard = out, split, shard
+        self._out, self._split, self._shard, self._workers = out, split, shard, workers
         self._synthetic = [arm for arm in trial.arms if arm in SYNTHETIC]
 
     @cached_property
@@ -148,10 +155,9 @@ class Protocols:
         return self._do({setting.upper(): (setting, plan, partial(work, setting)) for setting in SETTINGS})
 
     def _do(self, jobs: Mapping[str, tuple[str, Mapping[str, Any], Callable[[], Rows]]]) -> dict[str, Rows]:
-        return {
-            title: self.experiment.result(job, self.trial.plan | dict(plan), work)
-            for title, (job, plan, work) in share(list(jobs.items()), self._shard)
-        }
+        own = dict(share(list(jobs.items()), self._shard))
+        planned = {job: (self.trial.plan | dict(plan), work) for job, plan, work in own.values()}
+        return dict(zip(own, self.experiment.results(planned, self._workers).values(), strict=True))
 
     def folds(self, count: int) -> dict[str, Rows]:
         """Cross-validation over people, with the generator trained afresh in each fold."""
@@ -226,7 +232,5 @@ class Protocols:
             return trial.predict(run, training, tested, (known, unseen))
 
         plan = trial.plan | (dict(self.generator.budget) if retrains else {})
-        return [
-            self.experiment.result(job, plan, partial(work, job, dealt), Predictions)
-            for job, dealt in share(list(jobs.items()), self._shard)
-        ]
+        own = {job: (plan, partial(work, job, dealt)) for job, dealt in share(list(jobs.items()), self._shard)}
+        return list(self.experiment.results(own, self._workers, Predictions).values())

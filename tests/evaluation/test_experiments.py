@@ -85,8 +85,18 @@ def test_workers_that_share_a_folder_do_each_job_once(tmp_path):
         return {"row": {"ds": Metric(value=np.nan)}}
 
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda _: Experiment(tmp_path / "out", {"a": 1}).result("job", {}, work), range(4)))
-    assert len(calls) == 1 and all(np.isnan(rows["row"]["ds"].value) for rows in results)
+        jobs = {"job": ({}, work)}
+        results = list(pool.map(lambda _: Experiment(tmp_path / "out", {"a": 1}).results(jobs), range(4)))
+    assert len(calls) == 1 and all(np.isnan(rows["job"]["row"]["ds"].value) for rows in results)
+
+
+def test_one_model_is_compared_with_two_presets(cohort, tmp_path):
+    (tmp_path / "clocked.yaml").write_text("base: tiny\nclock: true\n")
+    clocked = f"momask:{tmp_path / 'clocked.yaml'}"
+    results = compare(["momask", clocked], cohort, tmp_path / "out", 1, preset="tiny", steps=1, repeats=1)
+    runs = {gg.load(run).preset: gg.load(run).config.clock for run in (tmp_path / "out/runs").iterdir()}
+    assert runs == {"tiny": False, "clocked.yaml": True}
+    assert results["momask"]["mpjpe"].value != results[clocked]["mpjpe"].value
 
 
 def test_every_variant_of_every_ablation_changes_something_and_runs_at_tiny(cohort, tmp_path):
