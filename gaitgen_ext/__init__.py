@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import Any
 
+from gaitgen_ext.core.threads import limit_spinning
+
+limit_spinning()
+
 _HOMES = {
     "GaitError": "core.errors",
     "Walk": "data.walk",

@@ -5,11 +5,14 @@ import ctypes
 import logging
 import os
 import platform
+from functools import cache
 from importlib import import_module
 from typing import Literal
 
 import numpy as np
 import torch
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 from torch import Tensor, distributed
 
 from gaitgen_ext.core.errors import GaitError
@@ -26,7 +29,19 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     if name is not None and str(name) not in known:
         raise GaitError(f"this machine has no device {str(name)!r}. Choose from: {', '.join(known)}")
     _keep_freed_memory()
+    _keep_to_cpu_limit()
     return torch.device(name or ("cuda" if gpus else "cpu"))
+
+
+@cache
+def _keep_to_cpu_limit() -> None:
+    """PyTorch and NumPy start a thread for each core, even in a container that may use only a few cores' time."""
+    if (
+        not {"OMP_NUM_THREADS", "MKL_NUM_THREADS"} & os.environ.keys()
+        and (allowed := cpu_count()) < torch.get_num_threads()
+    ):
+        threadpool_limits(allowed)
+        torch.set_num_threads(allowed)
 
 
 def _keep_freed_memory() -> None:
