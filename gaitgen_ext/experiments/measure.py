@@ -74,7 +74,9 @@ def measure_agreement(data: DatasetLike, other: DatasetLike, out: PathLike | Non
         if alone := sorted(own - shared):
             log.info(f"Only in {side.root}, and left out: {_some(alone)}")
     tables = [measure(side.where(lambda record: record.name in shared)).sort_values("walk") for side in pair]
-    rows = [_agreement(feature, np.column_stack([table[feature] for table in tables])) for feature in UNITS]
+    first, second = (table.set_index("walk").participant for table in tables)
+    people = first.fillna(second).fillna(first.index.to_series()).to_numpy()  # a walk of nobody's is its own person
+    rows = [_agreement(feature, np.column_stack([table[feature] for table in tables]), people) for feature in UNITS]
     origin = " against ".join("/".join(table.origin.unique()) for table in tables)
     return _save(pd.DataFrame(rows).assign(origin=origin), out)
 
@@ -124,10 +126,14 @@ def _curve_rows(row: dict[str, Any], strides: list[cycle.Stride]) -> list[list[A
     ]
 
 
-def _agreement(feature: str, values: np.ndarray) -> dict[str, Any]:
-    values = values[np.isfinite(values).all(axis=1)]
+def _agreement(feature: str, values: np.ndarray, people: np.ndarray) -> dict[str, Any]:
+    """One person's walks are alike, so the interval resamples people. A single person's resamples their walks."""
+    defined = np.isfinite(values).all(axis=1)
+    values, people = values[defined], people[defined]
     first, second = values.T
-    reliability = Metric.of_sample(lambda chosen: icc(values[chosen]), len(values))
+    groups = [values[people == person] for person in np.unique(people)]
+    groups = groups if len(groups) > 1 else list(values[:, None])
+    reliability = Metric.of_sample(lambda chosen: icc(np.concatenate([groups[i] for i in chosen])), len(groups))
     return {
         "feature": feature,
         "unit": UNITS[feature],

@@ -6,7 +6,7 @@ import pytest
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Person, Take
-from gaitgen_ext.experiments.measure import measure
+from gaitgen_ext.experiments.measure import measure, measure_agreement
 
 
 def dataset(folder, walks):
@@ -49,6 +49,22 @@ def test_agreement_finds_a_camera_that_overestimates_size(cli, cohort, tmp_path)
     assert speed.bias == pytest.approx(0.1 * measure(cohort[:16]).speed_m_s.mean(), rel=1e-3)
     assert 0 < speed.limit_low < speed.bias < speed.limit_high
     assert speed.icc_low < speed.icc < speed.icc_high < 1
+
+
+def test_repeating_each_persons_walk_does_not_narrow_the_interval_of_agreement(cohort, tmp_path):
+    walks = list({walk.participant: walk for walk in cohort}.values())
+    errors = np.random.default_rng(0).uniform(0.8, 1.2, len(walks))
+
+    def interval(takes):
+        true = [replace(walk, name=f"{walk.name}-{take}") for take in range(takes) for walk in walks]
+        seen = [
+            replace(walk, scale=error * walk.scale) for walk, error in zip(true, np.tile(errors, takes), strict=True)
+        ]
+        table = measure_agreement(dataset(tmp_path / f"a{takes}", seen), dataset(tmp_path / f"b{takes}", true))
+        speed = table.set_index("feature").loc["speed_m_s"]
+        return speed.icc_high - speed.icc_low
+
+    assert interval(9) > 0.8 * interval(1) > 0  # over walks, it would be a third as wide
 
 
 def test_refusals(cli, cohort, tmp_path):
