@@ -1,5 +1,6 @@
 """What the token models share: a `Tokenizer`, a mask transformer, and a residual one for any further layers."""
 
+import logging
 import math
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -28,6 +29,8 @@ from gaitgen_ext.nn.vocabulary import FREE, Tokens, Vocabulary
 
 _CPU_VALUES = 2_800_000
 """Tokens times width times layers that a CPU computes together. More take more memory and are hardly faster."""
+
+log = logging.getLogger(__name__)
 
 
 class MaskedConfig(ModelConfig):
@@ -73,6 +76,11 @@ class MaskedModel(Model):
         if layers > 1:
             self.residual = ResidualTransformer(config.residual, self.vocabulary, layers, dim, self._conditioner())
         self._caches: dict[Corpus, TokenCache] = {}
+        for transformer, key in ((self.mask, "guidance"), (self.residual, "residual_guidance")):
+            if transformer and getattr(config.sampler, key) != 1 and not transformer.config.condition_dropout:
+                log.warning(
+                    "sampler.%s spoils the walks: with no condition_dropout, there is nothing to guide from", key
+                )
 
     def _conditioner(self) -> Conditioner:
         config = self.config.conditioner

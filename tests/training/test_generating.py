@@ -213,3 +213,10 @@ def test_generated_bones_keep_the_lengths_of_the_training_skeleton(tiny_run):
     assert np.ptp(lengths, axis=0).max() < 1e-5
     # Mirror images exchange the sides, whose lengths differ by up to 9 mm.
     assert lengths[0] == pytest.approx(skeleton.LENGTHS[1:], abs=0.005)
+
+
+def test_guidance_is_warned_of_where_nothing_was_trained_without_a_label(tiny_run, caplog):
+    gg.load(tiny_run)
+    assert not caplog.messages
+    gg.load(tiny_run, overrides={"sampler.guidance": 3})
+    assert [text.split()[0] for text in caplog.messages] == ["sampler.guidance"]
