@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +21,9 @@ from gaitgen_ext.motion.features import WIDTH
 from gaitgen_ext.nn.conditioners import ConditionerConfig
 from gaitgen_ext.nn.hardware import Precision, put
 from gaitgen_ext.nn.vocabulary import Tokens
+
+if TYPE_CHECKING:
+    from gaitgen_ext.models.strides import StrideStatistics
 
 Streams = dict[str, np.ndarray]
 """One walk's latents (steps, channels): "motion", and "pathology" if the model separates the two."""
@@ -155,6 +158,11 @@ class Model(nn.Module, ABC):
         return self.mean.device
 
     @property
+    def strides(self) -> "StrideStatistics | None":
+        """A model that fits these can obey a pace and read a walk's class, with no further code."""
+        return None
+
+    @property
     def codebook_sizes(self) -> dict[str, int]:
         return {}
 
@@ -224,16 +232,18 @@ class Model(nn.Module, ABC):
 
     def check_controls(self, label: np.ndarray, controls: Controls) -> None:
         """Refuse what `steer` cannot do, and say what lies outside the walks that the class was trained on."""
-        if asked := [name for name, value in controls._asdict().items() if value is not None]:
+        if self.strides:
+            self.strides.check_controls(label, controls)
+        elif asked := [name for name, value in controls._asdict().items() if value is not None]:
             raise GaitError(f"this {self.config.model} run cannot obey a {asked[0]}; gaitgen-plus and template can")
 
     def steer(self, features: np.ndarray, controls: Controls, seconds: float) -> np.ndarray:
         """One generated walk's decoded features, changed so that its first `seconds` obey the `controls`."""
-        return features
+        return self.strides.steer(features, controls, seconds) if self.strides else features
 
     def classify(self, features: Tensor) -> Tensor | None:
         """Class scores for walks that come without a label, or None if the model cannot tell."""
-        return None
+        return self.strides.classify(features) if self.strides else None
 
     @torch.no_grad()
     def encode_clips(

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from gaitgen_ext.core.settings import shipped
 from gaitgen_ext.data.batching import Corpus
-from gaitgen_ext.models.base import Controls, DataSpec, Model, ModelConfig, Stage, Streams, Task, stack
+from gaitgen_ext.models.base import DataSpec, Model, ModelConfig, Stage, Streams, Task, stack
 from gaitgen_ext.models.strides import SIZE, Fitted, StrideStatistics, array, principal_axes, store
 from gaitgen_ext.motion import clock
 from gaitgen_ext.motion.clock import POINTS
@@ -95,6 +95,10 @@ class Template(Model):
         super().__init__(config, spec)
         self.gaussians = Gaussians(config.components, spec)
 
+    @property
+    def strides(self) -> StrideStatistics:
+        return self.gaussians.strides
+
     def stages(self) -> list[Stage]:
         return [Stage("fit", "gaussians", lambda corpus: Task(None, finish=lambda: self.gaussians.fit(corpus)))]
 
@@ -109,11 +113,11 @@ class Template(Model):
 
     def _pathology(self, coordinates: np.ndarray, label: np.ndarray) -> np.ndarray:
         """A healthy walk has none, and one between healthy and the first score has its share."""
-        healthy = self.gaussians.strides.healthy
+        healthy = self.strides.healthy
         return np.concatenate([(1 - label @ healthy) * coordinates, label * (1 - healthy)])
 
     def encode(self, features: Tensor, labels: Tensor, blind: bool) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        strides, walks = self.gaussians.strides, []
+        strides, walks = self.strides, []
         for rows, label in zip(array(features), array(labels), strict=True):
             template, rest, _, phase = strides.take_apart(rows, label)
             deviation = template - np.tensordot(label, array(strides.means), 1)
@@ -129,7 +133,7 @@ class Template(Model):
             rows, rest, phase = np.split(motion.reshape(-1, CHANNELS + 2), [CHANNELS, CHANNELS + 1], axis=1)
             places = np.rint(phase[:, 0]).astype(int) % POINTS
             rows = rows + render(self.gaussians.effect(pathology.mean(axis=0)), places, rest[:, 0])
-            walks.append(self.gaussians.strides.normalised(np.column_stack([rows, places])))
+            walks.append(self.strides.normalised(np.column_stack([rows, places])))
         return torch.from_numpy(np.stack(walks))
 
     def generate(self, labels: np.ndarray, steps: Sequence[int], rngs: Sequence[np.random.Generator]) -> list[Streams]:
@@ -144,12 +148,3 @@ class Template(Model):
         noise = rng.standard_normal((points + POINTS - 1, CHANNELS))
         residual = fftconvolve(noise, array(fitted.filters[nearest]), "valid", axes=0) @ array(fitted.mixing[nearest])
         return self._streams(render(template, phase, rest) + residual, rest, phase, self._pathology(coordinates, label))
-
-    def classify(self, features: Tensor) -> Tensor:
-        return self.gaussians.strides.classify(features)
-
-    def check_controls(self, label: np.ndarray, controls: Controls) -> None:
-        self.gaussians.strides.check_controls(label, controls)
-
-    def steer(self, features: np.ndarray, controls: Controls, seconds: float) -> np.ndarray:
-        return self.gaussians.strides.steer(features, controls, seconds)

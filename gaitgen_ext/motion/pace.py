@@ -57,7 +57,11 @@ def controls_of(templates: np.ndarray) -> np.ndarray:
 
 def _controls(stride: np.ndarray) -> tuple[float, float, float]:
     time = seconds(stride).sum()
-    return np.hypot(*stride[:, ft.ROOT_STEP].sum(axis=0)) / time, 120 / time, np.degrees(-2 * stride[:, 0].sum()) / time
+    return (
+        np.hypot(*stride[:, ft.ROOT_STEP].sum(axis=0)) / time,
+        120 / time,
+        np.degrees(-2 * stride[:, ft.YAW].sum()) / time,
+    )
 
 
 def steer(
@@ -82,8 +86,8 @@ def steer(
         change = np.zeros(len(READERS))
         change[STRIDE_TIME] = -np.log(quicker)
         change[STEP] = stride[:, FORWARD].mean() * (min(faster / quicker, 3) - 1) if speed else 0
-        change[TURN] = -np.radians(turn or 0) * 60 / (own_cadence * quicker) / POINTS - stride[:, 0].mean()
+        change[TURN] = -np.radians(turn or 0) * 60 / (own_cadence * quicker) / POINTS - stride[:, ft.YAW].mean()
         rows[:, :CHANNELS] += render(np.tensordot(change, effects, 1), phase, rest)
-    rows[:, 0] = -np.radians(turn or 0) * np.roll(seconds(rows), 1) / 2
-    rows[0, 0] = 0
+    rows[:, ft.YAW.start] = -np.radians(turn or 0) * np.roll(seconds(rows), 1) / 2
+    rows[0, ft.YAW] = 0
     return rows

@@ -11,11 +11,12 @@ from pydantic import model_validator
 from torch import Tensor
 
 from gaitgen_ext.core.settings import shipped
-from gaitgen_ext.models.base import Controls, DataSpec
+from gaitgen_ext.models.base import DataSpec
 from gaitgen_ext.models.gaitgen_plus.pooled import PooledConfig, PooledTokenizer
 from gaitgen_ext.models.gaitgen_plus.template_coder import TemplateCoderConfig
 from gaitgen_ext.models.gaitgen_plus.tokenizer import StrideTokenizer
 from gaitgen_ext.models.masked import MaskedConfig, MaskedModel
+from gaitgen_ext.models.strides import StrideStatistics
 
 _POOLED_ONLY = PooledConfig.model_fields.keys() - TemplateCoderConfig.model_fields.keys()
 
@@ -53,10 +54,14 @@ class GaitGenPlus(MaskedModel):
         kind = StrideTokenizer if config.clock else PooledTokenizer
         super().__init__(config, spec, kind(config.tokenizer, spec), has_separator=config.separator)
 
+    @property
+    def strides(self) -> StrideStatistics | None:
+        return self.tokenizer.templates.strides if isinstance(self.tokenizer, StrideTokenizer) else None
+
     def classify(self, features: Tensor) -> Tensor | None:
-        if isinstance(self.tokenizer, StrideTokenizer):
-            return self.tokenizer.templates.strides.classify(features)
-        return self.tokenizer.swaps.critic(features) if self.tokenizer.swaps else None
+        if isinstance(self.tokenizer, PooledTokenizer) and self.tokenizer.swaps:
+            return self.tokenizer.swaps.critic(features)
+        return super().classify(features)
 
     def lend(self, pathology: np.ndarray, motion: np.ndarray) -> np.ndarray:
         """The motion donor's walker is the seed, so that a mix can be repeated."""
@@ -64,13 +69,3 @@ class GaitGenPlus(MaskedModel):
             seed = zlib.crc32(motion[0, self.config.tokenizer.code_dim :].round(4).tobytes())
             return self.tokenizer.templates.lend(pathology, np.random.default_rng(seed))
         return pathology
-
-    def check_controls(self, label: np.ndarray, controls: Controls) -> None:
-        if isinstance(self.tokenizer, StrideTokenizer):
-            return self.tokenizer.templates.strides.check_controls(label, controls)
-        return super().check_controls(label, controls)
-
-    def steer(self, features: np.ndarray, controls: Controls, seconds: float) -> np.ndarray:
-        if isinstance(self.tokenizer, StrideTokenizer):
-            return self.tokenizer.templates.strides.steer(features, controls, seconds)
-        return features
