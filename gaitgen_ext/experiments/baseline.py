@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 
 from gaitgen_ext.core import limits
 from gaitgen_ext.core.errors import GaitError
@@ -31,8 +31,9 @@ def start_template(reference: Reference, like: Sequence[Walk], mixes: bool, seed
     The function that is returned waits for that, and gives some figures with the template's beside them.
     """
     requests = [(walk.label_text, len(walk.features)) for walk in like]
-    job = delayed(_score)(reference.data, reference.split, requests, mixes, seed)
-    pending = Parallel(1 + (len(reference.training) > _WORTH_A_PROCESS), return_as="generator")([job])
+    apart = len(reference.training) > _WORTH_A_PROCESS and cpu_count() > 1
+    job = delayed(_score)((reference.data, reference.split) if apart else reference, requests, mixes, seed)
+    pending = Parallel(1 + apart, return_as="generator")([job])
 
     def beside(figures: Metrics) -> Metrics:
         try:
@@ -45,8 +46,10 @@ def start_template(reference: Reference, like: Sequence[Walk], mixes: bool, seed
     return beside
 
 
-def _score(data: Dataset, split: str, requests: list[tuple[str, int]], mixes: bool, seed: int) -> Metrics:
-    reference = Reference(data, split, data.fps)
+def _score(source: Reference | tuple[Dataset, str], requests: list[tuple[str, int]], mixes: bool, seed: int) -> Metrics:
+    """A second process is sent only the data and the split, and fits its own reference."""
+    reference = source if isinstance(source, Reference) else Reference(*source, source[0].fps)
+    data = reference.data
     real = data.split("train").where(lambda r: not r.synthetic and bool(r.label) and r.frames >= limits.MIN_FRAMES - 1)
     real = replace(real, labels=real.labels.subset(record.label for record in real.records))
     with TemporaryDirectory() as scratch, warnings_only("gaitgen_ext.training"):

@@ -72,9 +72,13 @@ class Trial:
         classifiers = {name: build_classifier(kind, known) for name, kind in self.classifiers.items()}
         predicted: Predictions = {name: defaultdict(list) for name in classifiers}
         rounds = [(arm, repeat) for arm in self.arms for repeat in range(self.repeats)]
+        row_of = {walk: row for row, walk in enumerate(training)}
         for arm, repeat in tqdm(rounds, desc="classifying", leave=False, disable=None):
             added = self.added(arm, run, training, repeat)
-            sets = [known, self._like(known, added)] if added else [known]
+            if arm == "oversample":  # its walks are the real ones, which are measured already
+                sets = [known[np.array([row_of[walk] for walk in (*training, *added)])]]
+            else:
+                sets = [known, self._like(known, added)] if added else [known]
             labels, scores = np.hstack([walks.label for walks in sets]), np.hstack([walks.score for walks in sets])
             balanced, seed = arm == "weights", (self.seed + repeat) % 2**32
             for name, classifier in classifiers.items():

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -14,6 +15,7 @@ from gaitgen_ext.metrics.classifiers import fitted_on
 from gaitgen_ext.metrics.clinical import clinical_gap, coverage, detectability, halves
 from gaitgen_ext.metrics.distribution import diversity, frechet, mean_gap
 from gaitgen_ext.metrics.metric import Metric, Metrics, confusion, defined_mean, ratio
+from gaitgen_ext.metrics.networks import GaitEncoder
 from gaitgen_ext.metrics.profile import Profile, seen_positions, speed_consistency
 from gaitgen_ext.metrics.reference import Reference, draw
 from gaitgen_ext.metrics.regression import score_regression
@@ -149,20 +151,21 @@ def score_clinical(ours: Profile, reference: Reference) -> Metrics:
             same_people = [_resample(training, labels, random) for labels in (ours.label, training.label)]
         else:
             same_people = [training[half == 0], training[half == 1]]
-        figures[name] = compare(ours, real).beside(compare(stand_ins, real))
-        figures[f"{name}_training"] = compare(ours, training).beside(compare(*same_people))
+        for key, others, real_sides in ((name, real, [stand_ins, real]), (f"{name}_training", training, same_people)):
+            figures[key] = compare(ours, others).beside(reference.floor(key, ours.label, partial(compare, *real_sides)))
     if reference.labels.continuous:
         figures |= score_regression(ours, stand_ins, reference)
     alone = fitted_on(ours[draw(ours.label, len(training.label), random)], real, reference.labels)
+    usual = reference.floor("synthetic_only_f1", ours.label, partial(fitted_on, stand_ins, real, reference.labels))
     consistency, true = (Metric.of_median(speed_consistency(walks), "ratio") for walks in (ours, real))
     return figures | {
-        "synthetic_only_f1": alone.beside(fitted_on(stand_ins, real, reference.labels)),
+        "synthetic_only_f1": alone.beside(usual),
         "speed_consistency": consistency.beside(true),
     }
 
 
 def small_sample(reference: Reference, walks: int) -> str | None:
-    count, width = min(walks, len(reference.held_out)), reference.encoder.width
+    count, width = min(walks, len(reference.held_out)), GaitEncoder.width
     if count > width:
         return None
     return f"Small sample: a Frechet distance of {count} walks in {width} dimensions means little without its floor."

@@ -3,8 +3,10 @@
 They train on the CPU with one thread and their own seed, so that every run is scored by the same network.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -132,33 +134,54 @@ class GaitEncoder:
         return torch.cat([latents.mean(dim=2), latents.std(dim=2, correction=0)], dim=1).numpy()
 
 
+class _StackedLinear(nn.Module):
+    """Independent layers of one shape, for inputs (layers, batch, features)."""
+
+    def __init__(self, layers: Sequence[nn.Linear]) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.stack([layer.weight.T for layer in layers]))
+        self.bias = nn.Parameter(torch.stack([layer.bias[None] for layer in layers]))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, inputs, self.weight)
+
+
 class Head:
     """A fresh MLP, d -> 128 -> 64 -> classes, fitted on standardised inputs."""
 
-    def __init__(self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int = 0, size: int = 0) -> None:
-        """The steps are as many as suit `size` walks, or else the inputs."""
-        self._scaler = StandardScaler().fit(inputs)
+    def __init__(
+        self, inputs: np.ndarray, labels: np.ndarray, balanced: bool, seed: int | Sequence[int] = 0, size: int = 0
+    ) -> None:
+        """The steps are as many as suit `size` walks, or else the inputs.
+
+        Several seeds give one head each, and `predict` a row for each. They train together, which is faster.
+        """
+        self._scaler, self._seeds = StandardScaler().fit(inputs), np.shape(seed)
         values, targets = self._inputs(inputs), torch.from_numpy(labels)
         weights = torch.from_numpy(compute_sample_weight("balanced" if balanced else None, labels)).float()
-        with _repeatable(seed):
-            self._network = nn.Sequential(
-                nn.Linear(values.shape[1], 128),
-                nn.ReLU(),
-                nn.Linear(128, 64),
-                nn.ReLU(),
-                nn.Linear(64, int(labels.max()) + 1),
-            )
+        steps = int(np.clip((size or len(values)) // 2, 30, 400))
+        widths, layers, batches = (values.shape[1], 128, 64, int(labels.max()) + 1), [], []
+        for own in np.ravel(seed).tolist():
+            with _repeatable(own):
+                layers.append([nn.Linear(*sizes) for sizes in pairwise(widths)])
+                batches.append(torch.randint(len(values), (steps, 128)))
+        first, second, last = map(_StackedLinear, zip(*layers, strict=True))
+        self._network = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), last)
+        remaining = iter(torch.stack(batches, dim=1))
 
-            def loss() -> Tensor:
-                chosen = torch.randint(len(values), (128,))
-                errors = functional.cross_entropy(self._network(values[chosen]), targets[chosen], reduction="none")
-                return (errors * weights[chosen]).mean()
+        def loss() -> Tensor:
+            chosen = next(remaining)
+            scores = self._network(functional.embedding(chosen, values)).flatten(0, 1)
+            errors = functional.cross_entropy(scores, targets[chosen].flatten(), reduction="none")
+            return (errors.view_as(chosen) * weights[chosen]).mean(dim=1).sum()
 
-            _fit(self._network, loss, steps=int(np.clip((size or len(values)) // 2, 30, 400)))
+        with _repeatable(0):
+            _fit(self._network, loss, steps)
 
     @torch.no_grad()
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        return self._network(self._inputs(inputs)).argmax(dim=1).numpy()
+        scores = self._network(self._inputs(inputs).expand(math.prod(self._seeds), -1, -1))
+        return scores.argmax(dim=-1).numpy().reshape(*self._seeds, len(inputs))
 
     def _inputs(self, inputs: np.ndarray) -> Tensor:
         return torch.from_numpy(self._scaler.transform(inputs)).float()

@@ -1,7 +1,7 @@
 """The real walks that runs are scored against, and everything that is fitted on them alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -106,6 +106,7 @@ class Reference:
         self.data, self.split = at_training_rate(data, fps).without(()), split
         self.labels, self.unseen = self.data.labels, self.data.unseen
         self._narrower: dict[Unseen, Reference] = {}
+        self._floors: dict[tuple[str, bytes], Metric] = {}
         self.held_out, self.training = real_walks(self.data, split), real_walks(self.data, "train")
         if split != "train":
             refuse_overlap(self.training, self.held_out, self.data.root)
@@ -155,6 +156,12 @@ class Reference:
     def profile(self, walks: Iterable[Walk]) -> Profile:
         alike = (shortened(walk).with_hip_order(self.data.hip_order) for walk in walks)
         return Profile(alike, self.labels, self.window, self, self.unseen)
+
+    def floor(self, name: str, labels: np.ndarray, score: Callable[[], Metric]) -> Metric:
+        """What real walks `score` in the place of walks with these labels. It is the same for every run, so is kept."""
+        if (key := (name, labels.tobytes())) not in self._floors:
+            self._floors[key] = score()
+        return self._floors[key]
 
     def distances(self, walks: Profile) -> np.ndarray:
         """To the nearest training walk, in mm."""

@@ -100,10 +100,7 @@ def _probe(run: Run, reference: Reference, blind: bool) -> dict[str, np.ndarray]
     chosen = draw(reference.training_labels, _PROBE_WALKS, np.random.default_rng(0))
     known, unseen = describe([reference.training[index] for index in chosen]), describe(reference.held_out)
     labels, seeds, size = reference.training_labels[chosen], range(_PROBE_SEEDS), len(reference.training)
-    return {
-        stream: np.array([Head(known[stream], labels, True, seed, size).predict(unseen[stream]) for seed in seeds])
-        for stream in known
-    }
+    return {stream: Head(known[stream], labels, True, seeds, size).predict(unseen[stream]) for stream in known}
 
 
 def _disentanglement(run: Run, reference: Reference, error: np.ndarray, error_alone: np.ndarray) -> Metrics:

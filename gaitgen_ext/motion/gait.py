@@ -1,6 +1,9 @@
 """Gait events and clinical features of joints (frames, 22, 3) with y up. docs/measure.md defines them."""
 
+import math
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +11,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d
 from scipy.signal import find_peaks
 
 from gaitgen_ext.motion import floor
+from gaitgen_ext.motion.anatomy import norm
 from gaitgen_ext.motion.cleaning import runs
 from gaitgen_ext.motion.skeleton import FEET, JOINT, pair
 
@@ -125,9 +129,9 @@ def strikes_of(lead: np.ndarray, fps: float) -> Strikes:
     sides = np.zeros(len(lead))
     for side in (1, -1):
         sides[find_peaks(side * lead, distance=spacing, prominence=prominence)[0]] = side
-    peaks = np.flatnonzero(sides)
-    same_foot = np.split(peaks, np.flatnonzero(np.diff(sides[peaks])) + 1)
-    frames = np.array([run[(sides[run] * lead[run]).argmax()] for run in same_foot if len(run)], dtype=int)
+    peaks = np.flatnonzero(sides).tolist()
+    reach = sides * lead
+    frames = np.array([max(same_foot, key=reach.item) for _, same_foot in groupby(peaks, sides.item)], dtype=int)
     left = sides[frames] > 0
     # The vertex of the parabola through each peak and its two neighbours.
     before, peak, after = lead[frames - 1], lead[frames], lead[frames + 1]
@@ -151,8 +155,9 @@ def pauses(lead: np.ndarray, fps: float, strikes: int) -> np.ndarray:
     lead = gaussian_filter1d(np.asarray(lead, dtype=np.float64), _SMOOTHING * fps, mode="nearest")
     window = round(_MIN_PAUSE * fps) // 2 * 2 + 1
     moved = maximum_filter1d(lead, window) - minimum_filter1d(lead, window)
-    still = maximum_filter1d(moved < min(_MIN_PROMINENCE, np.ptp(lead) / 3), window)  # a shuffle's steps are tiny
-    inside = [(rest.start, rest.stop - 1) for rest in runs(still) if rest.start > 0 and rest.stop < len(lead)]
+    still = moved < min(_MIN_PROMINENCE, np.ptp(lead) / 3)  # a shuffle's steps are tiny
+    stretches = runs(maximum_filter1d(still, window)) if still.any() else []
+    inside = [(rest.start, rest.stop - 1) for rest in stretches if rest.start > 0 and rest.stop < len(lead)]
     rests = np.array(inside, dtype=int).reshape(-1, 2)
     if len(rests) >= max(_FEWEST_HABITUAL_RESTS, strikes // 2 - 1):
         durations = rests[:, 1] - rests[:, 0]
@@ -162,7 +167,7 @@ def pauses(lead: np.ndarray, fps: float, strikes: int) -> np.ndarray:
 
 def unbroken(times: np.ndarray, paused: np.ndarray) -> np.ndarray:
     """For each span between two successive `times`, whether it is clear of all the `paused` spans."""
-    return ~((times[:-1, None] <= paused[:, 1]) & (times[1:, None] > paused[:, 0])).any(axis=1)
+    return ((times[:-1, None] <= paused[:, 1]) & (times[1:, None] > paused[:, 0])).sum(axis=1) == 0
 
 
 def _steps(lead: np.ndarray, fps: float) -> tuple[Strikes, np.ndarray, np.ndarray]:
@@ -190,13 +195,14 @@ def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
     if not np.isfinite(joints).all():
         return dict.fromkeys(UNITS, np.nan)
     body = follow(joints, fps)
-    arms = np.ptp(body.joints[:, _WRISTS, 2], axis=0)
+    ranges = np.ptp(body.joints, axis=0)
+    arms = ranges[_WRISTS, 2]
     lift = np.ptp(joints[:, _ANKLES, 1] - floor.heights(joints, fps)[:, _ANKLES], axis=0)
     found = {
         "arm_swing": arms.min(),
         "foot_lift": lift.min() / leg_length(joints),
         "stoop": body.joints[:, _NECK, 2].mean(),
-        "range_of_motion": np.ptp(body.joints[:, _LOWER_LIMBS], axis=0).max(),
+        "range_of_motion": ranges[_LOWER_LIMBS].max(),
         "arm_swing_asymmetry": _asymmetry(*arms),
     }
     lead = body.lead
@@ -204,7 +210,7 @@ def gait_features(joints: np.ndarray, fps: float) -> dict[str, float]:
     if len(frames) >= 2:
         steps = _by_side(np.where(left, 1, -1)[full] * lead[frames[full]], left[full])
         found |= {
-            "step_length": np.mean(steps),
+            "step_length": fmean(steps),
             "step_width": np.abs(np.diff(body.joints[frames][:, _ANKLES, 0])).mean(),
             "step_length_asymmetry": _asymmetry(*steps),
         }
@@ -218,7 +224,7 @@ def _pace(times: np.ndarray, advances: np.ndarray, left: np.ndarray, walking: np
     if not walking.any():
         return {}
     sides = _by_side(times[walking], left[walking])
-    step_time = float(np.nanmean(sides))  # or a limp's would depend on which foot has a step more
+    step_time = fmean(filter(math.isfinite, sides))  # or a limp's would depend on which foot has a step more
     strides = (advances[1:] + advances[:-1])[walking[1:] & walking[:-1]]
     return {
         "speed": advances[walking].sum() / times[walking].sum(),
@@ -237,7 +243,7 @@ def feature_table(walks: Iterable[tuple[np.ndarray, float]], names: Sequence[str
 
 def _by_side(values: np.ndarray, left: np.ndarray) -> list[float]:
     """The mean of the left steps' values, and of the right steps'."""
-    return [values[side].mean() if side.any() else np.nan for side in (left, ~left)]
+    return [fmean(own) if (own := values[side].tolist()) else np.nan for side in (left, ~left)]
 
 
 def _asymmetry(left: float, right: float) -> float:
@@ -268,4 +274,4 @@ def mean_acceleration(joints: np.ndarray, fps: float) -> float:
     """The size of the acceleration in m/s², averaged over frames and joints."""
     if len(joints) < 3:
         return np.nan
-    return float(np.linalg.norm(np.diff(joints, 2, axis=0), axis=-1).mean() * fps**2)
+    return float(norm(np.diff(joints, 2, axis=0)).mean() * fps**2)

@@ -97,6 +97,14 @@ def test_class_weights_really_favour_the_rare_class(learner):
     assert weighted > plain + 0.15
 
 
+def test_heads_that_train_together_predict_as_they_would_alone():
+    rng = np.random.default_rng(0)
+    inputs, labels = rng.normal(size=(300, 8)), rng.integers(3, size=100)
+    together = Head(inputs[:100], labels, True, [3, 4]).predict(inputs)
+    alone = [Head(inputs[:100], labels, True, seed).predict(inputs) for seed in (3, 4)]
+    assert np.mean(together == alone) > 0.99 > np.mean(together[0] == together[1])
+
+
 def test_a_scarce_class_keeps_twenty_walks_of_one_person(cohort):
     records = tuple(replace(record, name=f"{record.name}_{n}") for record in cohort.records for n in range(15))
     data = replace(cohort, records=records)

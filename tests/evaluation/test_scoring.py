@@ -9,7 +9,8 @@ import gaitgen_ext as gg
 from gaitgen_ext.data.provenance import Seen
 from gaitgen_ext.data.simulator import Cohort, resimulate, simulate_dataset
 from gaitgen_ext.metrics.donors import score_donors
-from gaitgen_ext.metrics.generation import score_generation
+from gaitgen_ext.metrics.generation import score_clinical, score_generation
+from gaitgen_ext.metrics.metric import plain
 from gaitgen_ext.metrics.reference import Reference, real_walks
 from gaitgen_ext.metrics.tokenizer import score_tokenizer
 from gaitgen_ext.metrics.transfer import score_mixing
@@ -180,3 +181,11 @@ def test_the_judge_cannot_see_a_clips_length(reference):
     whole, cut = reference.profile(walks), reference.profile(shorter)
     assert np.array_equal(whole.judged, cut.judged)
     assert cut.embedding == pytest.approx(whole.embedding, abs=0.2)
+
+
+def test_a_reference_that_has_scored_other_walks_gives_the_figures_of_a_fresh_one(reference):
+    fresh, walks = Reference(reference.data, reference.split), reference.training[::2]
+    for others in (reference.training[1::2], reference.training[::3]):
+        score_clinical(reference.profile(others), reference)
+    used, new = (plain(score_clinical(own.profile(walks), own)) for own in (reference, fresh))
+    assert used == new

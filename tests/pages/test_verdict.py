@@ -72,6 +72,7 @@ def test_the_template_scores_the_same_in_a_process_of_its_own(reference, strange
     figures = dict.fromkeys(("clinical_gap_training", "foot_sliding"), Metric(value=1))
     here = baseline.start_template(reference, strangers, False, 0)(figures)
     monkeypatch.setattr(baseline, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(baseline, "cpu_count", lambda: 2)
     for name, there in baseline.start_template(reference, strangers, False, 0)(figures).items():
         assert there.template.value == pytest.approx(here[name].template.value, rel=1e-3)
 
