@@ -15,7 +15,7 @@ from gaitgen_ext.core.errors import GaitError
 from gaitgen_ext.core.output import new_file, write_json
 
 FAST_SAMPLER = {"sampler": {"int8": True, "refresh_at": [3, 6], "guided_steps": 6}}
-"""The methods that change the output, within the plain sampler's intervals. The side `plain` does without them."""
+"""The side `fast`: approximations whose walks score within the exact sampler's intervals."""
 UNGUIDED = {"sampler": {"int8": True, "refresh_at": [2, 4, 6], "guidance": 1, "residual_guidance": 1}}
 """The same for the `cpu` preset, which samples unguided. Those walks differ from guided ones, so it is apart."""
 
@@ -43,12 +43,11 @@ def _model_in(checkout: Path) -> str:
 
 
 def _sides(job: Job, bf16: bool) -> dict[str, Job]:
-    generates, fp32 = job.item.startswith("generation"), {"precision": "fp32"}
     overrides: dict[str, dict[str, Any]] = {"reference": {}, "ours": {}}
-    if generates:
-        overrides |= {"ours": FAST_SAMPLER, "plain": {}, "unguided": UNGUIDED}
     if bf16 and job.item != "conversion":
-        overrides["plain_fp32" if generates else "fp32"] = fp32
+        overrides["fp32"] = {"precision": "fp32"}
+    if job.item.startswith("generation"):
+        overrides |= {"fast": FAST_SAMPLER, "unguided": UNGUIDED}
     return {side: replace(job, overrides=own) for side, own in overrides.items()}
 
 
@@ -60,7 +59,7 @@ def benchmark(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.device == "cpu":  # or the release takes a GPU that it finds
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     machine = compare.machine(arguments.device) | {"threads": arguments.threads}
-    print(f"{model} on {machine}\nours: {FAST_SAMPLER}\nunguided: {UNGUIDED}\n\n{compare.HEADER}", flush=True)
+    print(f"{model} on {machine}\nfast: {FAST_SAMPLER}\nunguided: {UNGUIDED}\n\n{compare.HEADER}", flush=True)
     results: compare.Results = {}
     for item in arguments.only:
         device = "cpu" if item == "conversion" else arguments.device

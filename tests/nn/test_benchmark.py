@@ -28,3 +28,15 @@ def test_both_sides_train_a_network_of_one_size(tmp_path):
     ours, theirs = (report["timings"]["mask_step"][side] for side in ("ours", "reference"))
     assert ours["parameters"] == pytest.approx(theirs["parameters"], rel=0.005)
     assert report["speedup"]["mask_step"] == theirs["seconds"][0] / ours["seconds"][0]
+
+
+@pytest.mark.skipif("GAITGEN_RELEASE" not in os.environ, reason="GAITGEN_RELEASE does not name a checkout")
+def test_the_speedup_of_generation_is_the_exact_samplers(tmp_path):
+    small = "--quick", "--only", "generation", "--batch", "2", "--repeats", "1", "--threads", "1"
+    result = benchmark("--reference", os.environ["GAITGEN_RELEASE"], "--json", tmp_path / "speed.json", *small)
+    assert result.returncode == 0, result.stderr
+    report = json.loads((tmp_path / "speed.json").read_text())
+    sides, speedup = report["timings"]["generation"], report["speedup"]
+    assert sides["ours"]["overrides"] == {} and sides["fast"]["overrides"]["sampler"]["int8"]
+    for key, side in {"generation": "ours", "generation_plain": "ours", "generation_fast": "fast"}.items():
+        assert speedup[key] == sides["reference"]["median"] / sides[side]["median"]
