@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gaitgen_ext.nn.fast.linear import linear
+from gaitgen_ext.nn.fast.products import add_product, product, suits_onednn
 from gaitgen_ext.nn.hardware import to_autocast_dtype
 
 
@@ -38,13 +40,13 @@ class ShiftedProducts(torch.autograd.Function):
     """It computes in the type of `x` (steps * batch, channels)."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, taps: list[Tap]) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, taps: list[Tap], onednn: bool) -> Tensor:
         parts = [weight[:, tap.columns].to(x.dtype) for tap in taps]
-        out = torch.addmm(bias.to(x.dtype), x, parts[0].T)
+        out = product(x, parts[0].T, onednn, bias.to(x.dtype))
         for tap, part in zip(taps[1:], parts[1:], strict=True):
-            out[tap.outputs].addmm_(x[tap.inputs, tap.channels], part.T)
+            add_product(out[tap.outputs], x[tap.inputs, tap.channels], part.T, onednn)
         ctx.save_for_backward(x, weight)
-        ctx.taps, ctx.parts = taps, parts
+        ctx.taps, ctx.parts, ctx.onednn = taps, parts, onednn
         return out
 
     @staticmethod
@@ -52,17 +54,17 @@ class ShiftedProducts(torch.autograd.Function):
         (x, weight), taps, grad = ctx.saved_tensors, ctx.taps, grad.contiguous()
         by_x = by_weight = by_bias = None
         if ctx.needs_input_grad[0]:
-            by_x = grad @ ctx.parts[0]
+            by_x = product(grad, ctx.parts[0], ctx.onednn)
             for tap, part in zip(taps[1:], ctx.parts[1:], strict=True):
-                by_x[tap.inputs, tap.channels].addmm_(grad[tap.outputs], part)
+                add_product(by_x[tap.inputs, tap.channels], grad[tap.outputs], part, ctx.onednn)
         if ctx.needs_input_grad[1]:
             whole = sum(part.shape[1] for part in ctx.parts) == weight.shape[1]
             by_weight = torch.empty_like(weight) if whole else torch.zeros_like(weight)
             for tap in taps:
-                by_weight[:, tap.columns] = grad[tap.outputs].T @ x[tap.inputs, tap.channels]
+                by_weight[:, tap.columns] = product(grad[tap.outputs].T, x[tap.inputs, tap.channels], ctx.onednn)
         if ctx.needs_input_grad[2]:
             by_bias = grad.sum(dim=0)
-        return by_x, by_weight, by_bias, None
+        return by_x, by_weight, by_bias, None, None
 
 
 class Conv(nn.Linear):
@@ -77,10 +79,10 @@ class Conv(nn.Linear):
         # A stride is a wider step: its frames lie side by side, as their taps do in the weight.
         rows = to_autocast_dtype(x.reshape(batch, steps, -1).transpose(0, 1).reshape(steps * batch, -1))
         if self.taps == self.stride:
-            rows = super().forward(rows)
+            rows = linear(rows, self.weight, self.bias)
         else:
             taps = find_taps(steps, batch, rows.shape[1], self.in_features, self.dilation)
-            rows = ShiftedProducts.apply(rows, self.weight, self.bias, taps)
+            rows = ShiftedProducts.apply(rows, self.weight, self.bias, taps, suits_onednn(rows, self.out_features))
         return rows.view(steps, batch, -1).transpose(0, 1)
 
 
@@ -89,7 +91,7 @@ class UpsamplingConv(Conv):
 
     def forward(self, x: Tensor) -> Tensor:
         x, (before, own, after) = x.transpose(0, 1).contiguous(), self.weight.chunk(3, dim=1)
-        left, centre, right = F.linear(x, before), F.linear(x, own, self.bias), F.linear(x, after)
+        left, centre, right = linear(x, before, None), linear(x, own, self.bias), linear(x, after, None)
         even = F.pad(left, (0, 0, 0, 0, 1, -1)) + centre + right
         odd = left + centre + F.pad(right, (0, 0, 0, 0, -1, 1))
         return torch.stack([even, odd], dim=1).flatten(0, 1).transpose(0, 1)
