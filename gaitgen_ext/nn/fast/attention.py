@@ -8,6 +8,19 @@ from gaitgen_ext.nn.fast.dropout import Dropout
 from gaitgen_ext.nn.fast.packing import Packing
 from gaitgen_ext.nn.hardware import in_cpu_bf16
 
+_BF16_VECTOR = 32
+"""The bf16 values that one AVX-512 instruction takes."""
+
+
+def _softmax(scores: Tensor) -> Tensor:
+    """Over the last axis. PyTorch takes a row that is shorter than a vector value by value, but vectorises across rows.
+
+    The two ways round differently, so sampling keeps to the first, and a stored run's walks stay as they are.
+    """
+    if scores.requires_grad and in_cpu_bf16(scores) and scores.shape[-1] < _BF16_VECTOR:
+        return scores.flatten(0, -2).T.softmax(dim=0).T.contiguous().view_as(scores)
+    return scores.softmax(dim=-1)
+
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: Dropout) -> Tensor:
     """(sequences, length, heads, size) to (sequences, length, width). `mask` is added to the scores."""
@@ -15,7 +28,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropo
     # On a CPU, PyTorch leaves its fused kernel for a slow one if there is dropout, and the fused one is slow in bf16.
     if (dropout.active and query.is_cpu) or in_cpu_bf16(query):
         scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
-        mixed = dropout((scores if mask is None else scores.add_(mask)).softmax(dim=-1)) @ value
+        mixed = dropout(_softmax(scores if mask is None else scores.add_(mask))) @ value
     else:
         mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout.rate * dropout.active)
     return mixed.transpose(1, 2).flatten(2)
