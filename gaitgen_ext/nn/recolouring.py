@@ -11,14 +11,22 @@ from gaitgen_ext.nn.modulation import CLASS_MOMENT_RATE
 
 _RIDGE = 0.01
 """The fraction of the mean variance that every direction is given, so that none is stretched without bound."""
+_ITERATIONS = 40
+"""Each multiplies a small singular value by 1.5, so these reach one that is a millionth of the largest."""
 
 
 def transport(source: Tensor, targets: Tensor) -> Tensor:
-    """The linear maps that take the covariance `source` to each of the `targets`, and move points least in doing so."""
-    lower = torch.linalg.cholesky_ex(source).L
-    values, vectors = torch.linalg.eigh((lower.T @ targets @ lower).nan_to_num(0, 0, 0))  # the loss reports a NaN
-    vectors = torch.linalg.solve_triangular(lower.T, vectors, upper=True)
-    return vectors * values.clamp(min=0).sqrt()[:, None] @ vectors.mT
+    """The linear maps that take the covariance `source` to each of the `targets`, and move points least in doing so.
+
+    With the Cholesky factors L of the source and R of a target, the map is R U L^-1, where U is the rotation nearest to
+    R^T L. Newton-Schulz iteration finds U by products alone, whereas `eigh` or `svd` would wait for a GPU.
+    """
+    lower, target_lower = torch.linalg.cholesky_ex(source).L, torch.linalg.cholesky_ex(targets).L
+    rotation = target_lower.mT @ lower
+    rotation = rotation / torch.linalg.matrix_norm(rotation, keepdim=True)
+    for _ in range(_ITERATIONS):
+        rotation = torch.baddbmm(rotation, rotation, rotation.mT @ rotation, beta=1.5, alpha=-0.5)
+    return torch.linalg.solve_triangular(lower, target_lower @ rotation, upper=False, left=False)
 
 
 class ClassRecolouring(nn.Module):
@@ -51,8 +59,8 @@ class ClassRecolouring(nn.Module):
             own = (x - mean).mT @ (x - mean) / x.shape[1]
             self.covariances.lerp_(torch.tensordot(weights.T, own, 1), rates[:, None, None])
             ridge = (_RIDGE * self.covariances.diagonal(dim1=1, dim2=2).mean()).clamp(min=1e-8)
-            widened = (self.covariances + ridge * self._identity()).double()
-            self.maps.copy_(transport(torch.tensordot(self.neutral.double(), widened, 1), widened))
+            widened = self.covariances + ridge * self._identity()
+            self.maps.copy_(transport(torch.tensordot(self.neutral, widened, 1), widened))
 
     def _identity(self) -> Tensor:
         return torch.eye(self.means.shape[1], device=self.means.device)

@@ -40,6 +40,16 @@ def test_transport_is_the_optimal_map_between_two_gaussians(seed):
     np.testing.assert_allclose(transport(torch.tensor(source), torch.tensor(np.array(targets))), wanted, atol=1e-8)
 
 
+def test_transport_in_fp32_copes_with_latents_that_fill_few_directions():
+    factors = np.random.default_rng(0).normal(size=(13, 64, 2))
+    covariances = factors @ factors.mT
+    source, *targets = covariances + 0.01 * covariances.diagonal(0, 1, 2).mean() * np.eye(64)
+    root = sqrtm(source)
+    wanted = np.array([np.linalg.solve(root, sqrtm(root @ target @ root)) @ np.linalg.inv(root) for target in targets])
+    ours = transport(torch.tensor(source).float(), torch.tensor(np.array(targets)).float()).numpy()
+    assert np.linalg.norm(ours - wanted) < 1e-3 * np.linalg.norm(wanted)
+
+
 def test_recolouring_hides_a_class_that_only_a_correlation_shows_and_is_undone_exactly():
     torch.manual_seed(0)
     labels, correlations = torch.eye(4)[:3].repeat(64, 1), [0.3, -0.7, 0.8]
