@@ -26,7 +26,7 @@ def _arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--reference", type=Path, required=True, metavar="CHECKOUT", help="of the GAITGen release or of MoMask")
     add("--json", type=Path, metavar="FILE", help="a new file for the raw timings and the ratios")
-    add("--device", default="cpu", help="cpu (the default), cuda or cuda:N")
+    add("--device", default="cpu", help="cpu (the default), cuda, cuda:N or mps")
     add("--threads", type=positive_int, default=cores, help="of each side (default: %(default)s)")
     add("--repeats", type=positive_int, default=3, help="timings of each side (default: %(default)s)")
     add("--batch", type=positive_int, default=32, help="walks, and half the tokenizer's windows (default: %(default)s)")

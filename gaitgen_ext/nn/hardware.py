@@ -17,20 +17,31 @@ from torch import Tensor, distributed
 
 from gaitgen_ext.core.errors import GaitError
 
+log = logging.getLogger(__name__)
+
 Precision = Literal["auto", "fp32", "bf16"]
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, or else a GPU if there is one, made ready for work."""
+    """The named device, or else a CUDA GPU if there is one, made ready for work."""
     gpus = torch.cuda.device_count()
     known = ["cpu", *(["cuda"] if gpus else []), *(f"cuda:{index}" for index in range(gpus))]
+    known += ["mps", "mps:0"] if torch.backends.mps.is_available() else []
     if name is not None and str(name) not in known:
         raise GaitError(f"this machine has no device {str(name)!r}. Choose from: {', '.join(known)}")
     _keep_freed_memory()
     _keep_to_cpu_limit()
-    return torch.device(name or ("cuda" if gpus else "cpu"))
+    device = torch.device(name or ("cuda" if gpus else "cpu"))
+    if device.type == "mps":
+        _warn_of_mps()
+    return device
+
+
+@cache
+def _warn_of_mps() -> None:
+    log.warning("the device mps is untested. If an operation is missing there, set PYTORCH_ENABLE_MPS_FALLBACK=1")
 
 
 @cache
@@ -59,7 +70,17 @@ def uses_bf16(device: torch.device, precision: Precision) -> bool:
     if device.type == "cuda":
         with torch.cuda.device(device):
             return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def seed_device(device: torch.device, seed: int) -> None:
+    """Seed the generator that draws on `device`, and no other."""
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+    else:
+        torch.default_generator.manual_seed(seed)
 
 
 def autocast(device: torch.device, precision: Precision) -> torch.autocast:
@@ -83,8 +104,10 @@ def argmax(scores: Tensor) -> Tensor:
 
 
 def put(array: np.ndarray, device: torch.device) -> Tensor:
-    """Copy a host array to the device without waiting for the work that is queued there."""
+    """Copy a host array to the device without waiting for the work that is queued on a CUDA GPU."""
     tensor = torch.from_numpy(np.ascontiguousarray(array))
+    if device.type == "mps":  # which has no float64
+        return (tensor.float() if tensor.dtype == torch.float64 else tensor).to(device)
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
@@ -93,6 +116,8 @@ def join_processes(name: str | None) -> torch.device:
     device = choose_device(name)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return device
+    if device.type == "mps":
+        raise GaitError("several processes cannot train on mps. Start one process, or pass --device cpu")
     from accelerate import PartialState
 
     if not distributed.is_initialized():

@@ -13,7 +13,7 @@ import torch
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.models.base import Model, Stage
 from gaitgen_ext.models.registry import build_model
-from gaitgen_ext.nn.hardware import mean_across, wait_for_all
+from gaitgen_ext.nn.hardware import mean_across, processes, wait_for_all
 from gaitgen_ext.training.plan import stage_config
 from gaitgen_ext.training.stepper import Stepper
 
@@ -25,6 +25,8 @@ _TIMING, _TRAINING = 0.02, 0.95
 def clock(device: torch.device) -> float:
     """`time.monotonic` once the device has done its queued work. All processes call it, and get the same value."""
     wait_for_all(device)
+    if processes() == 1:  # which also spares mps the float64 that it lacks
+        return time.monotonic()
     return float(mean_across(torch.tensor(time.monotonic(), dtype=torch.float64, device=device)))
 
 

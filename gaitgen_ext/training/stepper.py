@@ -14,7 +14,7 @@ from torch import Tensor
 
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.models.base import Model, Stage, StageConfig, Step, Task
-from gaitgen_ext.nn.hardware import autocast, mean_across, processes, rank
+from gaitgen_ext.nn.hardware import autocast, mean_across, processes, rank, seed_device
 from gaitgen_ext.training.optimizer import Optimizer, rate_factor
 
 _VALIDATION_BATCHES = 4
@@ -34,10 +34,8 @@ class Stepper:
 
     def _seed(self, index: int, offset: int = 0) -> np.random.Generator:
         """Seed PyTorch for step `index`, differently for each `offset`. Returns the step's shared generator."""
-        device = self.model.device
-        generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
         rng = np.random.default_rng([self.model.config.seed, zlib.crc32(self.stage.name.encode()), index])
-        generator.manual_seed(int(rng.integers(2**62)) + offset)
+        seed_device(self.model.device, int(rng.integers(2**62)) + offset)
         return rng
 
     def _losses(self, task: Task, index: int) -> dict[str, Tensor]:

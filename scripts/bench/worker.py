@@ -15,6 +15,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from bench.work import Job
+from gaitgen_ext.nn.fast.linear import linear
 from gaitgen_ext.nn.hardware import choose_device, uses_bf16
 
 _SAMPLE_SECONDS = 0.3
@@ -24,7 +25,7 @@ _TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 def describe(name: str) -> dict[str, Any]:
     device = choose_device(name)
     return {
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "cpu": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
         "bf16": uses_bf16(device, "auto"),
         "python": platform.python_version(),
@@ -77,8 +78,8 @@ class Worker:
         start = time.perf_counter()
         for _ in range(calls):
             call()
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize(self.device)
         return (time.perf_counter() - start) / calls
 
     def _peak_bytes(self) -> int:
@@ -90,7 +91,7 @@ class Worker:
         """The best rate of one large product in the work's precision."""
         n = 8192 if self.device.type == "cuda" else 1536
         matrix = torch.randn(n, n, device=self.device).to(_TYPES[self.work.precision])
-        return 2 * n**3 / min(self._time(lambda: matrix @ matrix, 1) for _ in range(5))
+        return 2 * n**3 / min(self._time(lambda: linear(matrix, matrix, None), 1) for _ in range(5))
 
 
 class _Counter(TorchDispatchMode):
@@ -107,6 +108,6 @@ class _Counter(TorchDispatchMode):
         result = func(*args, **(kwargs or {}))
         if formula := self.formulas.get(func.overloadpacket):
             self.operations += formula(*args, **(kwargs or {}), out_val=result)
-        elif func.name().startswith("onednn::qlinear_pointwise"):
+        elif func.name().startswith(("onednn::qlinear_pointwise", "mkldnn::_linear_pointwise")):
             self.operations += 2 * args[0].shape[1] * result.numel()
         return result
