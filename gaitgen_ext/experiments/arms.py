@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from gaitgen_ext.data.labels import LabelSet
 from gaitgen_ext.data.walk import Walk
+from gaitgen_ext.metrics.encoding import remembering
 from gaitgen_ext.motion import skeleton
 from gaitgen_ext.motion.features import POSITIONS
 from gaitgen_ext.runs.run import Run
@@ -74,7 +75,7 @@ def mixes(
         origin = labels.index(labels.healthy) if labels.healthy else (len(labels.names) - 1) / 2
         steps = np.abs([labels.index(walk.label) - origin for walk in donors]).clip(min=1)
         alphas = 1 + random.uniform(-_MOST_MOVED, _MOST_MOVED, len(donors)) / steps
-    return run.mix_all(_cycle(motions, len(donors), random), donors, alphas.tolist())
+    return remembering(run).mix_all(_cycle(motions, len(donors), random), donors, alphas.tolist())
 
 
 def _cycle(walks: Sequence[Walk], count: int, random: np.random.Generator) -> list[Walk]:

@@ -8,11 +8,11 @@ from gaitgen_ext.runs.run import Latents, Run
 
 
 def remembering(run: Run) -> Run:
-    """The same run, with a cache of latents. It knows a walk by its name and length, so give it one dataset's only."""
-    known: dict[tuple[str, int, bool], Latents] = {}
+    """The same run, with a cache of latents. It knows a walk by its name, label and features."""
+    known: dict[tuple[str, str, int, bool], Latents] = {}
 
     def encode_all(walks: Iterable[Walk], blind: bool = False) -> list[Latents]:
-        keyed = [((walk.name, len(walk.features), blind), walk) for walk in walks]
+        keyed = [((walk.name, walk.label_text, hash(walk.features.tobytes()), blind), walk) for walk in walks]
         new = {key: walk for key, walk in keyed if key not in known}
         known.update(zip(new, run.encode_all(list(new.values()), blind), strict=True))
         return [known[key] for key, _ in keyed]
