@@ -42,7 +42,8 @@ def product(left: Tensor, right: Tensor, onednn: bool, bias: Tensor | None = Non
     """`left @ right + bias` for two matrices. It is for use where no gradient is recorded."""
     if not onednn:
         return left @ right if bias is None else torch.addmm(bias, left, right)
-    weight = right.T if right.is_contiguous() else right.T.contiguous()  # its fast kernels take no gaps between rows
+    # Its fast kernels take a weight by rows or by columns, but without gaps. Closing them is cheaper than transposing.
+    weight = right.contiguous().T if right.stride(1) == 1 else right.T.contiguous()
     return torch.ops.mkldnn._linear_pointwise(left, weight, bias, "none", [], "")
 
 
