@@ -133,6 +133,13 @@ def test_no_training_step_waits_for_the_device_or_needs_float64(device, walks, t
     assert {"tokenizer", "mask"} <= set(checked)
 
 
+@pytest.mark.parametrize("name", ["gaitgen", "gaitgen-plus", "momask", "mmm", "template"])
+def test_no_model_holds_float64(walks, tmp_path, name):
+    config = load_config(name, "tiny", {"conditioner": SHRUNK["conditioner"]})
+    model = build_model(config, gather(walks, None, None, config, tmp_path).info.spec)
+    assert {tensor.dtype for tensor in (*model.parameters(), *model.buffers())} - {torch.int64} == {torch.float32}
+
+
 @pytest.fixture
 def offered_mps(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
