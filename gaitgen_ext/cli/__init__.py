@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from gaitgen_ext.cli.commands import COMMANDS
 from gaitgen_ext.cli.options import Parser
 from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.package import version
 
 
 class _Printer(logging.Handler):
@@ -34,6 +35,7 @@ def _stop_printing() -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="gaitgen", description="Generate walks with a requested pathology.")
+    parser.add_argument("--version", action="version", version=f"gaitgen {version()}")
     parser.add_commands(COMMANDS)
     given = vars(parser.parse_args(argv))
     log, handler = logging.getLogger("gaitgen_ext"), _Printer()

@@ -31,7 +31,7 @@ COMMANDS = {
         out("DATA"),
         Flag("--source FOLDER_OR_ZIP", "a copy of the published repository, in place of the download"),
         Flag("--people 1-8", "which of GIST's people (default: all ten)"),
-        Flag("--straight", "leave out Bandai's turning walks"),
+        Flag("--straight", "leave out Bandai's turning walks; GIST's are all straight, so it changes nothing there"),
     ),
     "prepare": Command("Turn recordings into a dataset.", "prepare").takes(
         Flag("SOURCE", "a recording or a folder: arrays, BVH, C3D, TRC, Kinect, SMPL"),

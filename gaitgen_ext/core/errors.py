@@ -5,6 +5,8 @@ from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
+from gaitgen_ext.core.package import how_to_install
+
 
 class GaitError(ValueError):
     """Bad input or an impossible request. The message names the file and the cause; the CLI prints it alone."""
@@ -23,5 +25,5 @@ def require(module: str, extra: str, alternative: str = "") -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        message = f'{module} is needed here ({error}). In the gaitgen-ext checkout, run: pip install ".[{extra}]"'
-        raise GaitError(f"{message}. {alternative}".strip()) from error
+        message = f"{module} is needed here ({error}). {how_to_install(extra)}"
+        raise GaitError(f"{message}. {alternative}" if alternative else message) from error

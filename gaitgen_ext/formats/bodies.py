@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gaitgen_ext.core.errors import GaitError
+from gaitgen_ext.core.package import how_to_install
 from gaitgen_ext.formats.smpl import OFFSETS, model_offsets
 from gaitgen_ext.motion.body import Body
 from gaitgen_ext.motion.skeleton import JOINT, NAMES, assemble, pair
@@ -52,8 +53,7 @@ def free_body() -> Body:
     """
     if (package := find_spec("anny")) is None:
         raise GaitError(
-            'the free body comes with anny. In the gaitgen-ext checkout, run: pip install ".[mesh]". '
-            "Or name a SMPL model with --smpl-model"
+            f"the free body comes with anny. {how_to_install('mesh')}. Or name a SMPL model with --smpl-model"
         )
     folder = Path(str(package.origin)).parent / "data" / "mpfb2"
     points, groups = _read_obj(folder / "3dobjs" / "base.obj")

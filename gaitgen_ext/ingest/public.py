@@ -67,7 +67,7 @@ def public_dataset(
 ) -> Dataset:
     """Download "gist" or "bandai", or read it from the folder or zip archive `source`, into the dataset `out`.
 
-    `people`, such as "1-8", chooses among GIST's ten. `straight` leaves out Bandai's turning walks.
+    `people`, such as "1-8", chooses among GIST's ten. `straight` leaves out Bandai's turning walks; GIST has none.
     """
     if name not in _TAKES:
         raise unknown("public dataset", name, _TAKES)

@@ -5,6 +5,9 @@ import inspect
 import os
 import subprocess
 import sys
+import tomllib
+from importlib import metadata
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -12,11 +15,15 @@ from hypothesis import strategies as st
 
 import gaitgen_ext as gg
 from gaitgen_ext import GaitError
+from gaitgen_ext.cli import main
 from gaitgen_ext.cli.commands import COMMANDS
 from gaitgen_ext.cli.options import Command, Parser
 from gaitgen_ext.core import output
+from gaitgen_ext.core.errors import require
 from gaitgen_ext.core.settings import differences, merge
 from gaitgen_ext.models.registry import load_config
+
+PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 
 
 @pytest.mark.parametrize("existing", [False, True])
@@ -138,3 +145,30 @@ def test_the_python_function_holds_the_defaults(cli, monkeypatch, tmp_path):
         cli("view", tmp_path, "--out", tmp_path / "page.html", *more)
     assert calls == [77, 5] and "(default: 77)" in cli("view", "--help")[1]
     assert "length (default: 4)" in " ".join(cli("generate", "--help")[1].split())
+
+
+def test_the_version_is_printed_without_a_heavy_import():
+    command = [sys.executable, "-X", "importtime", "-m", "gaitgen_ext", "--version"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout == f"gaitgen {PROJECT['version']}\n"
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in imported and not imported & {"numpy", "pydantic", "torch"}
+
+
+def test_a_missing_extra_is_installed_without_a_checkout():
+    (wanted,) = PROJECT["optional-dependencies"]["umap"]
+    with pytest.raises(GaitError) as error:
+        require("no_such_module", "umap")
+    assert str(error.value).endswith(f'pip install "{wanted}"') and "checkout" not in str(error.value)
+
+
+def test_source_that_was_never_installed_points_to_its_checkout(monkeypatch):
+    monkeypatch.setattr(metadata.Distribution, "discover", lambda **_: iter(()))
+    with pytest.raises(GaitError, match=r'checkout, run: pip install "\.\[umap\]"'):
+        require("no_such_module", "umap")
+
+
+def test_the_help_says_that_straight_leaves_gist_as_it_is(capsys):
+    with pytest.raises(SystemExit):
+        main(["data", "--help"])
+    assert "GIST's are all straight" in " ".join(capsys.readouterr().out.split())

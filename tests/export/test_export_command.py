@@ -100,9 +100,9 @@ def test_a_missing_library_names_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
     monkeypatch.setitem(sys.modules, "anny", None)
     bodies.free_body.cache_clear()
-    with pytest.raises(GaitError, match=r"\.\[video\]"):
+    with pytest.raises(GaitError, match=r'\[video\].*pip install "imageio-ffmpeg>=[\d.]+"$'):
         export([WALK], tmp_path, "mp4")
-    with pytest.raises(GaitError, match=r"\.\[mesh\]"):
+    with pytest.raises(GaitError, match=r'\[mesh\].*pip install "anny[<>].*--smpl-model'):
         export([WALK], tmp_path, "glb", mesh=True)
 
 
