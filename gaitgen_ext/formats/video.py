@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.colors import to_hex
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path as Outline
 from matplotlib.transforms import IdentityTransform
@@ -16,6 +17,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from gaitgen_ext.core.errors import require
+from gaitgen_ext.formats.colours import SIDE_RGB
 from gaitgen_ext.motion.body import vertex_normals
 from gaitgen_ext.motion.skeleton import JOINT, NAMES, PARENTS
 
@@ -24,7 +26,7 @@ _PIXELS_PER_METRE = 255
 _VIEW = Rotation.from_euler("yx", (55, 14), degrees=True).as_matrix()
 """World to camera, which is ahead of the walker, to the right and a little above. It looks along its own -z."""
 _INK, _GRID = "#30343b", "#c9ced6"
-_COLOURS = [{"left": "#0072b2", "right": "#d55e00"}.get(name.partition("_")[0], _INK) for name in NAMES]
+_COLOURS = [to_hex(SIDE_RGB.get(name.partition("_")[0], _INK)) for name in NAMES]
 _SKIN = np.array([0.66, 0.73, 0.84])
 _LIGHT = np.array([0.36, 0.48, 0.8])
 _TILE = 0.5

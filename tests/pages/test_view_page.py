@@ -8,6 +8,7 @@ import pytest
 
 import gaitgen_ext as gg
 from gaitgen_ext.data.simulator import Take
+from gaitgen_ext.motion.skeleton import JOINT
 from gaitgen_ext.report.view import view
 
 ARROW_RIGHT, HOME, END = "\ue014", "\ue011", "\ue010"
@@ -167,3 +168,31 @@ def test_the_traces_show_the_toes_and_the_path(browser, cohort, tmp_path):
     assert int(re.search(r"\d+", browser.find_element("css selector", ".clock").text)[0]) == pytest.approx(
         len(toe) / 2, abs=2
     )
+
+
+def test_the_left_side_is_blue_in_the_viewer_its_legend_and_the_video(browser, tmp_path):
+    """Only the left arm is raised, so the top of the figure shows the left side's colour."""
+    ffmpeg = pytest.importorskip("imageio_ffmpeg")
+    walk = Take(frames=30).walk(0, "raised")
+    joints = walk.joints.copy()
+    joints[:, [JOINT["left_elbow"], JOINT["left_wrist"]], 1] = 1.75, 1.9
+    walk = gg.Walk.from_joints("raised", joints, walk.fps)
+    browser.get(view([walk], tmp_path / "page.html").as_uri())
+    legend = browser.execute_script("return getComputedStyle(document.querySelector('b.left')).color")
+    script = """
+        const canvas = Object.assign(document.createElement("canvas"), { width: 200, height: 300 });
+        drawFigure(canvas.getContext("2d"), arguments[0], [0, 0, 0], { yaw: Math.PI / 2, pitch: 0 });
+        return [...canvas.getContext("2d").getImageData(0, 0, 200, 300).data];
+    """
+    viewer = np.reshape(browser.execute_script(script, walk.joints[0].tolist()), (300, 200, 4))
+    gg.export([walk], tmp_path / "video", "mp4")
+    frames = ffmpeg.read_frames(str(tmp_path / "video" / "raised.mp4"))
+    width, height = next(frames)["size"]
+    video = np.frombuffer(next(frames), np.uint8).reshape(height, width, 3).astype(int)
+    frames.close()
+
+    red, _, blue = map(int, re.findall(r"\d+", legend))
+    assert blue > red + 60
+    for picture in (viewer, video):
+        blueness = picture[..., 2] - picture[..., 0]
+        assert np.argwhere(blueness > 80)[0, 0] < np.argwhere(blueness < -80)[0, 0] - 20

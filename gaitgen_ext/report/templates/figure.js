@@ -2,7 +2,8 @@
 const drawFigure = (() => {
   const [PELVIS, SPINE1, SPINE3, NECK, HEAD] = [0, 3, 9, 12, 15];
   const [HIP, KNEE, ANKLE, FOOT, SHOULDER, ELBOW, WRIST] = [1, 4, 7, 10, 16, 18, 20]; // the right one is next
-  const TRUNK = "212 12%", SIDES = ["27 82%", "209 62%"]; // hue and saturation
+  const TRUNK = "212 12%"; // hue and saturation
+  const SIDES = ["--left", "--right"].map((name) => getComputedStyle(document.documentElement).getPropertyValue(name));
   const DISTANCE = 5, EYE_LEVEL = 0.88, GRID = 0.5, FLOOR_RADIUS = 3;
 
   const mix = (a, b, share) => a.map((value, axis) => value + (b[axis] - value) * share);
