@@ -84,7 +84,7 @@ class Intake:
         self._lost[found.shown] = imported.lost
         self.kept.append((entry, start, stubs))
         names = " ".join(walk.name for walk in imported.walks)
-        self.summary.used.append((found.shown, names, ", ".join(imported.found), "; ".join(imported.changes)))
+        self.summary.used.append((found.shown, names, ", ".join(imported.found), imported.changes))
 
     def _check_wanted(self, found: Found, row: Row, listed: Row | None) -> None:
         if self._annotations and not listed:

@@ -1,6 +1,7 @@
 """The account that `prepare` gives of every file."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,11 +16,13 @@ log = logging.getLogger(__name__)
 
 FILE = "prepare.csv"
 _SHOWN = 40
+_AMOUNTS = re.compile(r"\b(\d+(?:\.\d+)?)(?:-\d+(?:, \d+-\d+)*)?\b")
+"""A number, or spans of frames such as 0-40, 52-90. Changes that differ only in these are of one kind."""
 
 
 @dataclass
 class Summary:
-    used: list[tuple[str, str, str, str]] = field(default_factory=list)
+    used: list[tuple[str, str, str, list[str]]] = field(default_factory=list)
     """For each recording: its file, its walks, how it was read and what was changed."""
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The files for each reason."""
@@ -29,16 +32,29 @@ class Summary:
     def log_files(self) -> None:
         for how, count in Counter(how for _, _, how, _ in self.used).most_common(_SHOWN):
             log.info("Read %s: %s", _count(count, "recording"), how)
-        changed = [f"{file}: {changes}" for file, _, _, changes in self.used if changes]
-        _log_list(f"Changed {_count(len(changed), 'recording')}:", changed)
+        changed = _count(sum(bool(changes) for *_, changes in self.used), "recording")
+        _log_list(f"Changed {changed}. One example of each kind; {FILE} has all:", self._kinds_of_change())
         left_out = [f"{_listed(files)}: {reason}" for reason, files in self.left_out.items()]
         _log_list(f"Left out {_count(sum(map(len, self.left_out.values())), 'recording')}:", left_out)
         if self.others:
             others = [found.shown for found in self.others]
             log.info("Passed over %s with no recording: %s", _count(len(others), "file"), _listed(others, 5))
 
+    def _kinds_of_change(self) -> list[str]:
+        """A line for each kind, however rare. Its example has the largest amount, so that an outlier is seen."""
+        kinds: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for file, _, _, changes in self.used:
+            for change in changes:
+                kinds[_AMOUNTS.sub("", change)].append((file, change))
+        lines = []
+        for cases in kinds.values():
+            file, change = max(cases, key=lambda case: [*map(float, _AMOUNTS.findall(case[1]))])
+            others = len({file for file, _ in cases}) - 1
+            lines.append(f"{file} and {others:,} more: {change}" if others else f"{file}: {change}")
+        return lines
+
     def write(self, folder: Path) -> None:
-        rows = [(file, "used", *rest, "") for file, *rest in self.used]
+        rows = [(file, "used", walks, how, "; ".join(changes), "") for file, walks, how, changes in self.used]
         rows += [(file, "left out", "", "", "", reason) for reason, files in self.left_out.items() for file in files]
         rows += [(file.shown, "passed over", "", "", "", getattr(file.take, "reason", "")) for file in self.others]
         with replacing(folder / FILE) as scratch:
