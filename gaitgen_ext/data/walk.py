@@ -84,6 +84,11 @@ class Walk:
         undefined = {name: np.nan for name, joint in NEEDS.items() if joint in self.unseen}
         return gait.gait_features(self.joints, self.fps) | undefined
 
+    @property
+    def speed(self) -> float:
+        """Metres of `joints` a second, as `Run.generate` takes it. It is NaN with fewer than two heel strikes."""
+        return self.gait_features()["speed"] * gait.leg_length(self.joints)
+
     def without(self, joints: Iterable[str]) -> Self:
         """The same walk with the placeholder for these joints too, and for the rest of their parts."""
         unseen = whole_parts((*self.unseen, *joints))

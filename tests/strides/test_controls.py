@@ -26,6 +26,15 @@ def test_speed_and_cadence_are_met_by_every_walk(run, label, asked, caplog):
     assert "outside" not in caplog.text
 
 
+@pytest.mark.parametrize(("label", "asked"), [(0, 1.15), (2, 0.7)])
+def test_a_walk_gives_its_speed_back_but_claims_no_persons_size(run, label, asked):
+    walks = run.generate(label, count=3, speed=asked)
+    for walk in walks:
+        travelled = np.hypot(*walk.joints[-1, 0, ::2]) * walk.fps / (len(walk.joints) - 1)
+        assert [walk.speed, walk.speed] == pytest.approx([asked, travelled], rel=0.05)
+    assert gg.measure(walks).speed_m_s.isna().all()
+
+
 def test_in_a_class_that_freezes_the_typical_walk_meets_them(run):
     """`gait_features` counts a freeze as time walked, and the controls do not."""
     found = [measured(walk) for walk in run.generate(3, count=12, speed=0.55, cadence=122)]
