@@ -28,6 +28,9 @@ _LEAST_DRIFT, _LEAST_WANDER = 0.02, 0.04  # m, one way and to and fro. Toes on a
 _HIGHEST_PLANTED_TOE = 0.025  # m
 _STEEPEST_DRIFT = 0.2  # m per m travelled, or 11 degrees
 _LEAST_CLIMB, _TREAD = 0.15, 0.4  # m
+_LEAST_KERB = 0.08  # m
+_LEAST_STANCE_SECONDS = 0.2
+_STILL = 0.1  # m/s
 
 
 class _Footprints(NamedTuple):
@@ -61,12 +64,12 @@ def heights(joints: np.ndarray, fps: float) -> np.ndarray:
 def flatten(joints: np.ndarray, fps: float) -> tuple[np.ndarray, float]:
     """Take drift and gentle slopes out. Returns the joints and how far the floor's height varied, in metres.
 
-    That is 0 where the joints are left as they are: on a level floor, and on stairs.
+    That is 0 where the joints are left as they are: on a level floor, on stairs and over a kerb.
     """
     floor = heights(joints, fps)
     under = floor[:, JOINT["pelvis"]]
     flat = abs(under[-1] - under[0]) < _LEAST_DRIFT and np.ptp(under) < _LEAST_WANDER
-    if flat or _climbs(joints[:, JOINT["pelvis"], ::2], under, fps):
+    if flat or _has_steps(joints, under, fps):
         return joints, 0.0
     return joints - floor[..., None] * _UP, float(np.ptp(under))
 
@@ -81,7 +84,7 @@ def hover(joints: np.ndarray, fps: float) -> float:
     if excess <= 0:
         return 0.0
     under = heights(joints, fps)[:, JOINT["pelvis"]]
-    return 0.0 if _climbs(joints[:, JOINT["pelvis"], ::2], under, fps) else excess
+    return 0.0 if _has_steps(joints, under, fps) else excess
 
 
 def level(joints: np.ndarray, over_ground: np.ndarray, fps: float) -> tuple[np.ndarray, float]:
@@ -106,6 +109,8 @@ def level(joints: np.ndarray, over_ground: np.ndarray, fps: float) -> tuple[np.n
     roll = np.arctan2(-legs @ across, legs @ normal)
     confirmed = abs(roll) > _LEAST_ROLL and np.ptp(toes @ across) > 0.05
     if not pitch and not (confirmed and 0.5 < np.arctan(_gradient(toes @ across, toes[:, 1])) / roll < 2):
+        return joints, 0.0
+    if _crosses_kerb(joints, fps):
         return joints, 0.0
     turn = Rotation.align_vectors(_UP, np.cos(roll) * normal - np.sin(roll) * across)[0]
     return joints @ turn.as_matrix().T, float(np.degrees(turn.magnitude()))
@@ -146,6 +151,38 @@ def _gradient(x: np.ndarray, y: np.ndarray) -> float:
     run = x[high] - x[low]
     apart = run > run.max(initial=0) / 4  # two frames of standing still tell nothing
     return float(typical((y[high] - y[low])[apart] / run[apart])) if apart.any() else 0.0
+
+
+def _has_steps(joints: np.ndarray, floor: np.ndarray, fps: float) -> bool:
+    return _climbs(joints[:, JOINT["pelvis"], ::2], floor, fps) or _crosses_kerb(joints, fps)
+
+
+def _crosses_kerb(joints: np.ndarray, fps: float) -> bool:
+    """Whether the walk goes from one level floor to another, with two footprints or more on each.
+
+    Drift moves both feet together. Only on a kerb does one foot stand on each level at the same time.
+    Where noise leaves that in doubt, the answer is no.
+    """
+    prints = _footprints(joints, joints, fps)
+    stances = np.split(np.arange(len(prints.side)), np.flatnonzero(np.diff(prints.side)) + 1)
+    stances = [stance for stance in stances if len(stance) >= _LEAST_STANCE_SECONDS * fps]
+    frames = [prints.frames[stance] for stance in stances]
+    toes = [joints[:, _TOES[prints.side[stance[0]]], 1] for stance in stances]
+    levels = np.array([np.median(toe[planted]) for toe, planted in zip(toes, frames, strict=True)])
+    edges = np.flatnonzero(np.abs(np.diff(levels)) > _LEAST_KERB) + 1
+    if not len(edges) or any(len(part) < 2 or np.ptp(part) > _LEAST_WANDER for part in np.split(levels, edges)):
+        return False
+    speeds = norm(np.gradient(joints[:, _TOES, ::2], axis=0)).max(axis=1) * fps
+    for edge in edges:
+        start, stop = (int(np.median(frames[foot])) for foot in (edge - 1, edge))
+        between = slice(start, stop + 1)
+        both_down = speeds[between] < speeds[between].min() + _STILL
+        # Each toe must keep its level between the middle of its own stance and a moment when both are down.
+        behind, ahead = (np.abs(toes[foot][between] - levels[foot]) for foot in (edge - 1, edge))
+        strayed = np.maximum.accumulate(behind) + np.maximum.accumulate(ahead[::-1])[::-1]
+        if strayed[both_down].min() > abs(levels[edge] - levels[edge - 1]) / 3:
+            return False
+    return True
 
 
 def _climbs(path: np.ndarray, floor: np.ndarray, fps: float) -> bool:

@@ -12,7 +12,7 @@ from gaitgen_ext.formats import bvh_reader
 from gaitgen_ext.formats.recording import Recording
 from gaitgen_ext.formats.smpl import forward_kinematics
 from gaitgen_ext.ingest.importing import Importer, Options
-from gaitgen_ext.motion import gait
+from gaitgen_ext.motion import floor, gait
 from gaitgen_ext.motion.skeleton import JOINT, pair
 from gaitgen_ext.motion.walker import walk_joints
 
@@ -131,6 +131,37 @@ def test_stairs_are_left_as_they_are(riser, steps):
     advance = np.repeat(joints[:, :1, 2], 22, axis=1)
     advance[:, pair("ankle")] = advance[:, pair("foot")] = joints[:, pair("foot"), 2]
     assert convert(joints + riser * np.clip(advance / 0.29 - 2, 0, steps)[..., None] * UP).changes == []
+
+
+def over_a_kerb(joints, height, after):
+    """Each foot rises as it swings across the edge, `after` metres on, and the rest of the body within a step."""
+    toes = joints[:, pair("foot"), 2]
+    planted = toes[1:][np.abs(np.diff(toes, axis=0)) < 0.002]
+    edge = planted[np.abs(planted - after).argmin()] + 0.05
+    share = np.repeat(np.clip((joints[:, :1, 2] - edge) / 0.5, 0, 1), 22, axis=1)
+    share[:, pair("ankle")] = share[:, pair("foot")] = np.clip((toes - edge) / 0.15, 0, 1)
+    return joints + height * share[..., None] * UP
+
+
+@pytest.mark.parametrize("noise", [0, 0.002])
+@pytest.mark.parametrize("after", [1.5, 2.5, 3.8])
+@pytest.mark.parametrize("height", [0.1, 0.15, -0.1, -0.15])
+def test_a_kerb_keeps_its_height_in_clean_capture(height, after, noise):
+    joints = over_a_kerb(Take(frames=180, fps=30).joints(0), height, after)
+    result = convert(joints + np.random.default_rng(0).normal(0, noise, joints.shape))
+    (walk,) = result.walks
+    lowest = walk.joints[:, pair("foot"), 1].min(axis=1) * walk.scale
+    assert result.changes == []
+    assert np.median(lowest[-20:]) - np.median(lowest[:20]) == pytest.approx(height, abs=0.015)
+
+
+@pytest.mark.parametrize("height", [0.09, -0.09, 0.15])
+@pytest.mark.parametrize("duration", [1, 8])
+def test_a_trackers_leap_in_height_is_no_kerb_wherever_in_the_stride_it_falls(height, duration):
+    joints = Take(frames=180, fps=30).joints(0)
+    for start in range(70, 105):
+        leap = height * np.clip((np.arange(len(joints)) - start) / duration, 0, 1)
+        assert floor.flatten(joints + leap[:, None, None] * UP, 30)[1] == pytest.approx(abs(height), abs=0.03)
 
 
 def test_optical_capture_on_a_flat_floor_stays_as_recorded(real_data):
