@@ -40,7 +40,7 @@ class StageConfig(Settings):
     """Per process."""
     balance: float = Field(default=0, ge=0, le=1)
     """At 1 every class fills the same share of the batches, at 0 its share of the data."""
-    optimizer: Literal["adamw", "schedule_free"] = "adamw"
+    optimizer: Literal["adamw", "schedule_free", "muon"] = "adamw"
     lr: PositiveFloat = 2e-4
     betas: tuple[_Decay, _Decay] = (0.9, 0.99)
     weight_decay: NonNegativeFloat = 0

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from gaitgen_ext.models.base import StageConfig
 from gaitgen_ext.nn.hardware import mean_across, processes
+from gaitgen_ext.training.muon import Muon, is_layer_matrix
 
 
 def rate_factor(config: StageConfig, step: int, steps: int) -> float:
@@ -22,15 +23,21 @@ def rate_factor(config: StageConfig, step: int, steps: int) -> float:
 
 
 class Optimizer:
-    def __init__(self, part: nn.Module, rates: Mapping[str, float], config: StageConfig) -> None:
+    def __init__(self, part: nn.Module, rates: Mapping[str, float], config: StageConfig, bf16: bool = False) -> None:
+        """`rates` are factors by the name of a child of `part`. With `bf16`, Muon's products are in that type."""
         self.config = config
         groups = defaultdict(list)
         for name, weight in part.named_parameters():
             if weight.requires_grad:
-                groups[rates.get(name.partition(".")[0], 1)].append(weight)
+                matrix = config.optimizer == "muon" and is_layer_matrix(weight)
+                groups[rates.get(name.partition(".")[0], 1), matrix].append(weight)
         self.weights = [weight for group in groups.values() for weight in group]
-        listed = [{"params": group, "factor": factor} for factor, group in groups.items()]
-        kind = AdamWScheduleFree if config.optimizer == "schedule_free" else partial(torch.optim.AdamW, fused=True)
+        listed = [{"params": group, "factor": factor, "matrices": matrix} for (factor, matrix), group in groups.items()]
+        kind: Any = {
+            "adamw": partial(torch.optim.AdamW, fused=True),
+            "schedule_free": AdamWScheduleFree,
+            "muon": partial(Muon, dtype=torch.bfloat16 if bf16 else torch.float32),
+        }[config.optimizer]
         self.inner: Any = kind(listed, lr=config.lr, betas=config.betas, weight_decay=config.weight_decay)
         self.train(True)
 

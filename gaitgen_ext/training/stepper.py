@@ -14,7 +14,7 @@ from torch import Tensor
 
 from gaitgen_ext.data.batching import Corpus
 from gaitgen_ext.models.base import Model, Stage, StageConfig, Step, Task
-from gaitgen_ext.nn.hardware import autocast, mean_across, processes, rank, seed_device
+from gaitgen_ext.nn.hardware import autocast, mean_across, processes, rank, seed_device, uses_bf16
 from gaitgen_ext.training.optimizer import Optimizer, rate_factor
 
 _VALIDATION_BATCHES = 4
@@ -30,7 +30,8 @@ class Stepper:
 
     def reset_optimizer(self) -> None:
         if self.task.losses:  # a stage that is fitted in closed form may have no trainable weight
-            self.optimizer = Optimizer(self.part, self.stage.rates, self.config)
+            bf16 = uses_bf16(self.model.device, self.model.config.precision)
+            self.optimizer = Optimizer(self.part, self.stage.rates, self.config, bf16)
 
     def _seed(self, index: int, offset: int = 0) -> np.random.Generator:
         """Seed PyTorch for step `index`, differently for each `offset`. Returns the step's shared generator."""
