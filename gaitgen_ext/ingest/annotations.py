@@ -116,7 +116,7 @@ def _read(path: Path, label_column: str | None, keys: Sequence[str] = ()) -> lis
     rows, titles = read_table(path, label_column, keys)
     used = ", ".join(f"{title!r} as the {column}" for column, title in titles.items())
     others = ", ".join(map(repr, rows[0].columns))
-    log.info("Read %s with %s%s", path, used, others and f". These columns stay with the walks: {others}")
+    log.info("Read %s with %s%s", path.name, used, others and f". These columns stay with the walks: {others}")
     return rows
 
 

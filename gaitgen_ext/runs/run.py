@@ -30,7 +30,8 @@ from gaitgen_ext.runs.timeline import ClockInfo, Frames, Strides
 
 log = logging.getLogger(__name__)
 
-_WALKS_AT_ONCE = {"cpu": 96, "cuda": 1024}
+_CPU_WALKS, _GPU_WALKS = 96, 1024
+"""How many are generated at once."""
 
 
 class RunInfo(Settings):
@@ -165,7 +166,8 @@ class Run:
         for label in dict.fromkeys(labels):
             self.model.check_controls(self.labels.weights(label), controls)
         requests = enumerate(zip(labels, frames, strict=True))
-        size = max(1, min(_WALKS_AT_ONCE[self.model.device.type], limits.FRAMES // max(frames, default=1)))
+        at_once = _CPU_WALKS if self.model.device.type == "cpu" else _GPU_WALKS
+        size = max(1, min(at_once, limits.FRAMES // max(frames, default=1)))
         batches = iter(lambda: list(islice(requests, size)), [])
         return (walk for batch in batches for walk in self._sample(batch, seed, controls, mirror))
 

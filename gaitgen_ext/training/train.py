@@ -160,7 +160,9 @@ def _with_prompts(
 
 
 def _own_random_state(device: torch.device) -> AbstractContextManager[None]:
-    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+    if device.type == "cpu":
+        return torch.random.fork_rng([])
+    return torch.random.fork_rng([device], device_type=device.type)
 
 
 def _build(config: ModelConfig, inputs: Inputs) -> Model:

@@ -12,9 +12,6 @@ from bench.work import Job
 Results = dict[str, dict[str, dict[str, Any]]]
 """By work item and side."""
 
-_EARLIER_NAMES = {"plain": "ours", "plain_fp32": "fp32"}
-"""Version 0.1.0 gave the exact sampler's ratios under these names, and scripts may still read them."""
-
 _worker: Any = None
 
 
@@ -72,8 +69,6 @@ def ratios(results: Results, quantity: str) -> dict[str, float]:
         values["transformer_step"] = {
             side: s + values["residual_step"][side] for side, s in values["mask_step"].items()
         }
-    for item in values.keys() & {"generation", "generation_one"}:
-        values[item] |= {old: values[item][side] for old, side in _EARLIER_NAMES.items() if side in values[item]}
     return {
         f"{item}_{side}".removesuffix("_ours"): sides["reference"] / value
         for item, sides in values.items()

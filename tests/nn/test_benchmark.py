@@ -38,5 +38,5 @@ def test_the_speedup_of_generation_is_the_exact_samplers(tmp_path):
     report = json.loads((tmp_path / "speed.json").read_text())
     sides, speedup = report["timings"]["generation"], report["speedup"]
     assert sides["ours"]["overrides"] == {} and sides["fast"]["overrides"]["sampler"]["int8"]
-    for key, side in {"generation": "ours", "generation_plain": "ours", "generation_fast": "fast"}.items():
+    for key, side in {"generation": "ours", "generation_fast": "fast"}.items():
         assert speedup[key] == sides["reference"]["median"] / sides[side]["median"]

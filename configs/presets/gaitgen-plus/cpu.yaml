@@ -1,4 +1,4 @@
-# Our own recipe for about 10 minutes on one core. docs/method.md gives the reason for each choice.
+# Our own recipe for about 3 minutes on 2 cores. docs/method.md gives the reason for each choice.
 base: ../momask/cpu.yaml
 clock: true
 max_tokens: 16
@@ -10,11 +10,11 @@ tokenizer:
   pathology_codes: 256
   posture_noise: 0.002
   commitment_weight: 0.25
-mask: {condition_dropout: 0}
+mask: {condition_dropout: 0, replace: 0}
 residual: {condition_dropout: 0, layers: 2, code_lengths: true}
-sampler: {steps: 10}
+sampler: {steps: 7}
 stages:
   template: {}
-  tokenizer: {steps: 4000, share: 1, batch: 64}
-  mask: {steps: 10000, share: 3, batch: 48}
-  residual: {steps: 4000, share: 1, batch: 48}
+  tokenizer: {steps: 2000, share: 1, batch: 64}
+  mask: {steps: 4500, share: 3.5, batch: 48}
+  residual: {steps: 1500, share: 1, batch: 48}

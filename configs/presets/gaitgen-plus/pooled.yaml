@@ -7,6 +7,10 @@ tokenizer:
   pathology_codes: 16
   class_moments: covariance
   swaps: {}
+mask: &transformer {dropout: 0.1}
+residual: *transformer
 sampler: {residual_temperature: 0.7}
 stages:
   tokenizer: {steps: 9000, balance: 1}
+  mask: &stage {optimizer: adamw, lr: 2.0e-3}
+  residual: *stage

@@ -28,7 +28,7 @@ mask: &transformer
   norm: pre
   positions: rotary
   frozen_codes: true
-  dropout: 0.1
+  dropout: 0
   attention_dropout: 0
 residual: *transformer
 sampler: {guidance: 1, residual_guidance: 1, order_noise: 20}
@@ -43,5 +43,5 @@ stages:
     cooldown: 0.7
     clip: 1
     weight_decay: 0.01
-  mask: &later {<<: *stage, steps: 9000, share: 3, weight_decay: 0.05}
+  mask: &later {<<: *stage, steps: 9000, share: 3, optimizer: muon, lr: 6.0e-3, weight_decay: 0.05}
   residual: *later
