@@ -2,8 +2,8 @@
 
 import os
 
-_SPINS = 2000
-"""About 50 microseconds, which bridges the gap between most operations of a training step."""
+_SPINS = 1000
+"""Some tens of microseconds, which bridge most gaps between a training step's operations. 300 do not."""
 
 
 def limit_spinning() -> None:

@@ -25,6 +25,6 @@ def started(**settings):
 @pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP")
 def test_threads_spin_briefly_and_keep_to_the_cpu_limit_unless_the_user_says_otherwise():
     threads, report = started()
-    assert threads == 1 and "GOMP_SPINCOUNT = '2000'" in report
+    assert threads == 1 and "GOMP_SPINCOUNT = '1000'" in report
     threads, report = started(OMP_NUM_THREADS="2", MKL_DYNAMIC="false", OMP_WAIT_POLICY="passive")
     assert threads == 2 and "GOMP_SPINCOUNT = '0'" in report
