@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "benchmark.py"
@@ -40,3 +41,14 @@ def test_the_speedup_of_generation_is_the_exact_samplers(tmp_path):
     assert sides["ours"]["overrides"] == {} and sides["fast"]["overrides"]["sampler"]["int8"]
     for key, side in {"generation": "ours", "generation_fast": "fast"}.items():
         assert speedup[key] == sides["reference"]["median"] / sides[side]["median"]
+
+
+def test_time_to_quality_trains_longer_for_more_minutes_and_plots_beside_the_template(cohort, tmp_path):
+    script = SCRIPT.with_name("time_to_quality.py")
+    line = [sys.executable, script, "mmm=0.004,0.04", "--data", cohort.root, "--out", tmp_path, "--preset", "tiny"]
+    result = subprocess.run(line, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    table = pd.read_csv(tmp_path / "table.csv")
+    steps = table[table.metric == "training_steps"].set_index(["model", "minutes"]).value
+    assert steps["template", 0] == 0 and steps["mmm", 0.04] > 2 * steps["mmm", 0.004]
+    assert (tmp_path / "time-to-quality.png").read_bytes().startswith(b"\x89PNG")
