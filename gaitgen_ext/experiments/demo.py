@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from gaitgen_ext.core.output import PathLike, check_writable, new_file
+from gaitgen_ext.core.settings import merge
 from gaitgen_ext.data.dataset import Dataset, load_dataset, write_dataset
 from gaitgen_ext.data.simulator import simulate_dataset
 from gaitgen_ext.experiments.baseline import start_template
 from gaitgen_ext.metrics.donors import score_donors
 from gaitgen_ext.metrics.encoding import remembering
-from gaitgen_ext.metrics.generation import REPEATS, WALKS, generate_sets, score_generation
+from gaitgen_ext.metrics.generation import WALKS, generate_sets, score_generation
 from gaitgen_ext.metrics.metric import Metrics
 from gaitgen_ext.metrics.reference import Reference
 from gaitgen_ext.metrics.transfer import score_mixing
@@ -20,10 +21,10 @@ from gaitgen_ext.report.evaluation import log_verdict
 from gaitgen_ext.runs.run import Run
 from gaitgen_ext.training.train import train
 
-STEPS = 1000
-"""Per stage. They are fixed, so that the page does not depend on how busy the machine is."""
+STEPS = {"tokenizer": 500, "mask": 900, "residual": 300}
+"""They are fixed, so that the page does not depend on how busy the machine is."""
 _PEOPLE, _WALKS_PER_CLASS = 40, 3
-_GENERATED_PER_CLASS = 32
+_GENERATED_PER_CLASS, _REPEATS = 32, 4
 log = logging.getLogger(__name__)
 
 
@@ -36,7 +37,8 @@ def run_demo(out: PathLike = "gaitgen-demo", seed: int = 0, **recipe: Any) -> Pa
     check_writable(out)
     data = _simulated(out / "simulated")
     if recipe.get("steps") is None and recipe.get("minutes") is None:
-        recipe["steps"] = STEPS
+        steps = {"stages": {stage: {"steps": number} for stage, number in STEPS.items()}}
+        recipe["overrides"] = merge(steps, recipe.get("overrides") or {})
     run = train(data, out / "run", model="gaitgen-plus", seed=seed, **recipe)
     log.info(f"Generating {_GENERATED_PER_CLASS} walks of each severity")
     walks = [
@@ -63,9 +65,9 @@ def run_demo(out: PathLike = "gaitgen-demo", seed: int = 0, **recipe: Any) -> Pa
 def _scores(run: Run, data: Dataset, seed: int) -> Metrics:
     """Those of `evaluate`'s figures that the verdict rests on."""
     run, reference = remembering(run), Reference(data)
-    generated = generate_sets(run, reference, REPEATS, WALKS, seed)
+    generated = generate_sets(run, reference, _REPEATS, WALKS, seed)
     with_template = start_template(reference, generated.walks, True, seed)
-    figures = score_generation(run, reference, REPEATS, WALKS, seed, generated)
+    figures = score_generation(run, reference, _REPEATS, WALKS, seed, generated)
     return with_template(figures | score_mixing(run, reference) | score_donors(run, reference))
 
 
