@@ -3,14 +3,15 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 
+# .python-version names the newest Python for which every extra has a wheel. ezc3d has none for 3.15.
 find_python() {
-  for python in ${PYTHON:+"$PYTHON"} python3 python3.13 python3.12 python3.11 python; do
-    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+  for python in ${PYTHON:+"$PYTHON"} "python$(<"$root/.python-version")" python3 python; do
+    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null; then
       echo "$python"
       return
     fi
   done
-  echo "Python 3.11 or newer is needed. Install it, or name it in \$PYTHON." >&2
+  echo "Python 3.14 or newer is needed. Install it, or name it in \$PYTHON." >&2
   return 1
 }
 
@@ -28,8 +29,6 @@ set_up() {
     return
   fi
   echo "Installing into $venv. The first time takes a few minutes." >&2
-  local pip=("$venv/bin/python" -m pip --disable-pip-version-check --quiet)
-  "${pip[@]}" show torch 2>/dev/null || "${pip[@]}" install torch==2.13.0
-  (cd "$root" && "${pip[@]}" install -e ".${extra:+[$extra]}")
+  (cd "$root" && "$venv/bin/python" -m pip --disable-pip-version-check --quiet install -e ".${extra:+[$extra]}")
   echo "$wanted" >"$stamp"
 }

@@ -6,10 +6,10 @@ import pytest
 
 pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="bash is not on PATH")
 
-# Stands in for every program of a virtual environment that has no torch yet.
+# Stands in for every program of a virtual environment.
 RECORDER = """#!/bin/sh
 echo "${0##*/} $*" | sed 's/ --disable-pip-version-check --quiet//' >>"${0%/*}/calls"
-case "$*" in *"show torch"*) exit 1 ;; *install*) [ ! -e "${0%/*}/offline" ] ;; esac
+case "$*" in *install*) [ ! -e "${0%/*}/offline" ] ;; esac
 """
 
 
@@ -35,13 +35,9 @@ def calls(checkout, script, *arguments):
 
 
 def test_installation_happens_once_per_change(checkout):
-    assert calls(checkout, "demo.sh", "--out", "here")[1:] == [
-        "python -m pip install torch==2.13.0",
-        "python -m pip install -e .",
-        "gaitgen demo --out here",
-    ]
+    assert calls(checkout, "demo.sh", "--out", "here") == ["python -m pip install -e .", "gaitgen demo --out here"]
     assert calls(checkout, "demo.sh") == ["gaitgen demo"]
-    assert calls(checkout, "test.sh", "-x")[2:] == ["python -m pip install -e .[dev]", "python -m pytest -x"]
+    assert calls(checkout, "test.sh", "-x") == ["python -m pip install -e .[dev]", "python -m pytest -x"]
     assert calls(checkout, "test.sh") == ["python -m pytest"]
     (checkout / "pyproject.toml").write_text("# changed")
     assert "python -m pip install -e ." in calls(checkout, "demo.sh")
@@ -49,6 +45,6 @@ def test_installation_happens_once_per_change(checkout):
 
 def test_a_failed_installation_stops_and_is_tried_again(checkout):
     (checkout / ".venv" / "bin" / "offline").touch()
-    assert calls(checkout, "demo.sh")[-1] == "python -m pip install torch==2.13.0"
+    assert calls(checkout, "demo.sh") == ["python -m pip install -e ."]
     (checkout / ".venv" / "bin" / "offline").unlink()
-    assert calls(checkout, "demo.sh")[-2:] == ["python -m pip install -e .", "gaitgen demo"]
+    assert calls(checkout, "demo.sh") == ["python -m pip install -e .", "gaitgen demo"]
