@@ -9,7 +9,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from gaitgen_ext.motion.features import WIDTH, HipOrder, mirrored
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 _FRAMES_PER_BATCH = 4096
 _CLIP = np.dtype([("start", int), ("frames", int), ("label", int), ("person", int)])
 
@@ -128,7 +127,7 @@ class Corpus:
             )
 
 
-def by_length(run: Callable[[list[int]], Iterable[T]], frames: Sequence[int]) -> list[T]:
+def by_length[T](run: Callable[[list[int]], Iterable[T]], frames: Sequence[int]) -> list[T]:
     """Call `run` on batches of positions whose clips are equally long, and return its results in the clips' order.
 
     Nothing is padded, so no result depends on the rest of its batch.

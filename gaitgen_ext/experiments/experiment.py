@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from filelock import FileLock
 from pydantic import BaseModel
@@ -20,13 +20,11 @@ from gaitgen_ext.metrics.metric import Metrics
 
 Shard = tuple[int, int]
 """(I, N): the I-th of N shares of the jobs, counting from 1."""
-Job = TypeVar("Job")
-Content = TypeVar("Content")
 
 log = logging.getLogger(__name__)
 
 
-class _Result(BaseModel, Generic[Content]):
+class _Result[Content](BaseModel):
     plan: dict[str, Any]
     rows: Content
 
@@ -58,7 +56,7 @@ class Experiment:
         """The plan of each finished job."""
         return {path.stem: _read(path, _Result[Any]).plan for path in sorted(self.root.glob("results/[!.]*.json"))}
 
-    def results(
+    def results[Content](
         self,
         jobs: Mapping[str, tuple[Mapping[str, Any], Callable[[], Content]]],
         workers: int = 1,
@@ -100,7 +98,7 @@ def _read(path: Path, record: type[_Result]) -> _Result:
         raise GaitError(f"{path} is damaged. Remove it to compute it again") from None
 
 
-def share(jobs: Sequence[Job], shard: Shard | None) -> Sequence[Job]:
+def share[Job](jobs: Sequence[Job], shard: Shard | None) -> Sequence[Job]:
     index, count = shard or (1, 1)
     if not 1 <= index <= count:
         raise GaitError(f"there is no shard {index}/{count}: shards run from 1/N to N/N")

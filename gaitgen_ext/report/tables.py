@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from markupsafe import Markup
 
@@ -15,7 +14,6 @@ from gaitgen_ext.report import glossary
 from gaitgen_ext.report.page import render
 
 Cell = Metric | str | None
-Key = TypeVar("Key", bound=tuple[str, ...])
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*"},
@@ -96,7 +94,7 @@ def write_tables(folder: Path, tables: Sequence[Table], notes: Sequence[str]) ->
     log.info("\n%s", "\n".join(texts["table.md"]))
 
 
-def write_figures(
+def write_figures[Key: tuple[str, ...]](
     path: Path, keys: Sequence[str], results: Mapping[Key, Metrics], simulated: bool, details: Sequence[str]
 ) -> None:
     """Write every figure at full precision, one to a row.

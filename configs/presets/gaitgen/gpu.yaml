@@ -2,10 +2,10 @@
 base: cpu
 max_tokens: 49
 tokenizer: {width: 192}  # with two encoders, about the weights of the baselines at 256
-mask: &transformer {width: 192, layers: 4, heads: 6, feed_forward: 512, dropout: 0.15}
+mask: &transformer {width: 192, layers: 4, heads: 6, feed_forward: 512}
 residual: *transformer
 stages:
   pretrain: {steps: 600, batch: 128}
   tokenizer: {steps: 3000, batch: 128}
-  mask: &stage {steps: 2000, batch: 128, lr: 1.5e-3}
+  mask: &stage {steps: 2000, batch: 128}
   residual: *stage

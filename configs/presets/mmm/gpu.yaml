@@ -2,7 +2,7 @@
 base: cpu
 max_tokens: 49
 tokenizer: {width: 256}
-mask: &transformer {width: 192, layers: 4, heads: 6, feed_forward: 512, dropout: 0.15}
+mask: &transformer {width: 192, layers: 4, heads: 6, feed_forward: 512}
 stages:
   tokenizer: {steps: 3000, batch: 128}
-  mask: &stage {steps: 2000, batch: 128, lr: 1.5e-3}
+  mask: &stage {steps: 2000, batch: 128}
