@@ -79,7 +79,7 @@ class Linear:
         self._pipeline = make_pipeline(
             SimpleImputer(keep_empty_features=True),
             StandardScaler(),
-            LogisticRegression(C=0.1, class_weight="balanced" if balanced else None, max_iter=1000),
+            LogisticRegression(alpha=10, class_weight="balanced" if balanced else None, max_iter=1000),
         )
         if len(self._classes) > 1:
             self._pipeline.fit(inputs, labels)

@@ -36,9 +36,11 @@ def test_a_walk_gives_its_speed_back_but_claims_no_persons_size(run, label, aske
 
 
 def test_in_a_class_that_freezes_the_typical_walk_meets_them(run):
-    """`gait_features` counts a freeze as time walked, and the controls do not."""
-    found = [measured(walk) for walk in run.generate(3, count=12, speed=0.55, cadence=122)]
-    assert np.median([[one["speed"], one["cadence"]] for one in found], axis=0) == pytest.approx([0.55, 122], rel=0.05)
+    """Ragged freezes scatter single walks by a fifth, so this takes many. The two requests lie 27% apart."""
+    for speed in (0.55, 0.7):
+        found = [measured(walk) for walk in run.generate(3, count=48, speed=speed, cadence=122)]
+        assert np.median([one["speed"] for one in found]) == pytest.approx(speed, rel=0.08)
+        assert np.median([one["cadence"] for one in found]) == pytest.approx(122, rel=0.05)
 
 
 def test_a_healthy_control_can_match_a_patients_speed_and_is_told_that_it_is_slow(run, caplog):
