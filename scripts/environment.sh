@@ -29,6 +29,8 @@ set_up() {
     return
   fi
   echo "Installing into $venv. The first time takes a few minutes." >&2
-  (cd "$root" && "$venv/bin/python" -m pip --disable-pip-version-check --quiet install -e ".${extra:+[$extra]}")
+  # Compiling every module of every library would double the time, and Python compiles those that it imports.
+  local pip=("$venv/bin/python" -m pip --disable-pip-version-check --quiet)
+  (cd "$root" && "${pip[@]}" install --no-compile -e ".${extra:+[$extra]}")
   echo "$wanted" >"$stamp"
 }

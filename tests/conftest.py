@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from gaitgen_ext.cli import main
 
@@ -34,10 +35,14 @@ def tiny_run(cohort, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def walker_data(tmp_path_factory):
-    """Eight simulated people, with limps and freezes. Do not change its files."""
+    """Eight simulated people, with limps and freezes, in a folder that parallel workers share. Do not change it."""
+    from gaitgen_ext.data.dataset import load_dataset
     from gaitgen_ext.data.simulator import Cohort, simulate_dataset
 
-    return simulate_dataset(tmp_path_factory.mktemp("walker") / "data", 8, 2, cohort=Cohort(freezes=0.6))
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "walker" / "data"
+    with FileLock(folder.with_suffix(".lock")):
+        return load_dataset(folder) if folder.exists() else simulate_dataset(folder, 8, 2, cohort=Cohort(freezes=0.6))
 
 
 @pytest.fixture(scope="session")
@@ -55,7 +60,10 @@ def walker_folder(walker_data):
         "precision": "fp32",
         "stages": {name: {"steps": count, "batch": 16, "lr": 5e-3, "warmup": 50} for name, count in steps.items()},
     }
-    gg.train(walker_data, folder := walker_data.root.parent / "run", preset="cpu", overrides=sizes, device="cpu")
+    folder = walker_data.root.with_name("run")
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            gg.train(walker_data, folder, preset="cpu", overrides=sizes, device="cpu")
     return folder
 
 

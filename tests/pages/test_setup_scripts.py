@@ -8,7 +8,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="bash is not on
 
 # Stands in for every program of a virtual environment.
 RECORDER = """#!/bin/sh
-echo "${0##*/} $*" | sed 's/ --disable-pip-version-check --quiet//' >>"${0%/*}/calls"
+echo "${0##*/} $*" | sed 's/ --disable-pip-version-check --quiet//; s/ --no-compile//' >>"${0%/*}/calls"
 case "$*" in *install*) [ ! -e "${0%/*}/offline" ] ;; esac
 """
 
