@@ -86,8 +86,8 @@ def test_only_model_hands_over(cli, stand_in):
     cli("patch", stand_in)
     assert python(stand_in, "train_vq.py", "--name", "x") == (0, "as before ['--name', 'x']\n")
     for name in SCRIPTS:
-        status, text = python(stand_in, name, "--model=mmm", "--help")
-        assert status == 0 and f"usage: {name}" in text and "as before" not in text
+        status, text = python(stand_in, name, "--model=mmm")
+        assert status == 2 and f"usage: {name}" in text and "--name" in text and "as before" not in text
     assert "needs gaitgen-ext" in python(stand_in, "-S", "train_vq.py", "--model", "mmm")[1]
 
 
