@@ -49,10 +49,18 @@ log = logging.getLogger(__name__)
 
 
 def _sample_like(run: Run, reference: Reference, walks: int, seed: int) -> list[Walk]:
-    """Generated walks with the labels and lengths of up to `walks` held-out ones."""
-    real = [reference.held_out[i] for i in draw(reference.held_out_labels, walks, np.random.default_rng(seed))]
-    labels = [run.labels.nearest(walk.label_text) for walk in real]
-    return list(run.sample(labels, [len(walk.features) for walk in real], seed=seed))
+    """Generated walks with the labels of up to `walks` held-out ones, and the lengths of those classes' training walks.
+
+    On a walkway, a clip's length gives away its speed, and a model can learn that. Held-out lengths would tell it the
+    held-out people's pace, and count against it beside the training walks.
+    """
+    random, labels, frames = np.random.default_rng(seed), [], []
+    for index in draw(reference.held_out_labels, walks, random):
+        own = reference.held_out[index]
+        alike = np.flatnonzero(reference.training_labels == reference.held_out_labels[index])
+        labels.append(run.labels.nearest(own.label_text))
+        frames.append(len((reference.training[random.choice(alike)] if len(alike) else own).features))
+    return list(run.sample(labels, frames, seed=seed))
 
 
 def generate_sets(run: Run, reference: Reference, repeats: int, walks: int, seed: int) -> Profile:
