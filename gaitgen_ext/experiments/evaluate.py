@@ -61,7 +61,7 @@ def evaluate(
         evaluation.add_examples(document, reference, generated)
         lead = (
             f"{evaluation.scored_on(reference)} against {repeats} sets of {len(generated.label) // repeats:,} "
-            f"generated walks with the same labels and lengths, seed {seed}."
+            f"generated walks with the same labels, seed {seed}."
         )
         warnings = [*notes, *filter(None, [small_sample(reference, walks)])]
         document.write(f"Evaluation of {title}", lead, warnings, verdict(figures).html())

@@ -9,7 +9,7 @@ import gaitgen_ext as gg
 from gaitgen_ext.data.provenance import Seen
 from gaitgen_ext.data.simulator import Cohort, resimulate, simulate_dataset
 from gaitgen_ext.metrics.donors import score_donors
-from gaitgen_ext.metrics.generation import score_clinical, score_generation
+from gaitgen_ext.metrics.generation import generate_sets, score_clinical, score_generation
 from gaitgen_ext.metrics.metric import plain
 from gaitgen_ext.metrics.reference import Reference, real_walks
 from gaitgen_ext.metrics.tokenizer import score_tokenizer
@@ -189,3 +189,23 @@ def test_a_reference_that_has_scored_other_walks_gives_the_figures_of_a_fresh_on
         score_clinical(reference.profile(others), reference)
     used, new = (plain(score_clinical(own.profile(walks), own)) for own in (reference, fresh))
     assert used == new
+
+
+def test_a_model_that_knows_pace_from_length_is_not_told_the_held_out_lengths(reference):
+    """Each class's training walks get lengths of their own here, which no held-out walk has."""
+    lengths = {label: {60 + 10 * int(label), 61 + 10 * int(label)} for label in reference.labels.names}
+    cut = Reference(reference.data)
+    cut.training = [
+        replace(walk, features=walk.features[: min(lengths[walk.label]) + number % 2])
+        for number, walk in enumerate(cut.training)
+    ]
+    run, asked = Rigged(cut), {}
+
+    def sample(labels, frames, seed):
+        for label, length in zip(labels, frames, strict=True):
+            asked.setdefault(str(label), set()).add(length)
+        return cut.held_out[:1]
+
+    run.sample = sample
+    generate_sets(run, cut, 5, 240, 0)
+    assert asked == lengths
