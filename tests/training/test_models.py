@@ -31,6 +31,14 @@ def test_the_residual_models_have_equal_bits(preset):
         assert (model.bits_per_step, model.bits_per_second, model.bits_per_walk) == (96, 96 * 30 / 4, 0)
 
 
+@pytest.mark.parametrize("model", ["gaitgen", "gaitgen-plus", "momask", "mmm"])
+def test_a_gpu_trains_as_a_cpu_does_on_at_least_as_many_examples(model):
+    cpu, gpu = (load_config(model, preset).stages for preset in ("cpu", "gpu"))
+    for name in (name for name, stage in cpu.items() if stage and stage.steps):
+        assert gpu[name].steps * gpu[name].batch >= cpu[name].steps * cpu[name].batch
+        assert (gpu[name].optimizer, gpu[name].lr) == (cpu[name].optimizer, cpu[name].lr)
+
+
 def test_the_default_model_is_ours_unless_the_preset_is_anothers(tmp_path):
     for name, text in {
         "own": "base: cpu",

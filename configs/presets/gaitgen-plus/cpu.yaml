@@ -1,4 +1,4 @@
-# Our own recipe for about 3 minutes on 2 cores. docs/method.md gives the reason for each choice.
+# Our own recipe for about 12 minutes on 2 cores without bf16. docs/method.md gives the reasons.
 base: ../momask/cpu.yaml
 clock: true
 max_tokens: 16

@@ -12,5 +12,5 @@ residual: *transformer
 sampler: {residual_temperature: 0.7}
 stages:
   tokenizer: {steps: 9000, balance: 1}
-  mask: &stage {optimizer: adamw, lr: 2.0e-3}
+  mask: &stage {steps: 9000, optimizer: adamw, lr: 2.0e-3}
   residual: *stage

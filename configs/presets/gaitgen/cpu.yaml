@@ -1,4 +1,4 @@
-# The paper's method for about 30 minutes on 2 cores, with the improvements that the baselines have too.
+# The paper's method for about 15 minutes on 2 cores without bf16, with the baselines' improvements.
 # docs/method.md gives the reason for each value that differs from `paper`.
 base: ../momask/cpu.yaml
 tokenizer:
@@ -14,7 +14,7 @@ tokenizer:
   head_rate: 1
 sampler: {guidance: 2, residual_guidance: 2, order_noise: 2}
 stages:
-  pretrain: {steps: 1800, share: 0.4, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, clip: 1, weight_decay: 0.01}
-  tokenizer: {steps: 9000}
-  mask: &stage {steps: 5000}
+  pretrain: {steps: 500, share: 0.4, batch: 32, balance: 0.5, lr: 2.0e-3, warmup: 200, clip: 1, weight_decay: 0.01}
+  tokenizer: {steps: 3000}
+  mask: &stage {steps: 2000}
   residual: *stage

@@ -1,4 +1,4 @@
-# MoMask for about 30 minutes on 2 cores. The other models' `cpu` presets start from this one.
+# MoMask for about 15 minutes on 2 cores without bf16. The other models' `cpu` presets start from this one.
 root_weight: 2
 max_tokens: 32
 tokenizer:
@@ -34,7 +34,7 @@ residual: *transformer
 sampler: {guidance: 1, residual_guidance: 1, order_noise: 20}
 stages:
   tokenizer: &stage
-    steps: 16000
+    steps: 6000
     share: 4
     batch: 32
     balance: 0.5
@@ -43,5 +43,5 @@ stages:
     cooldown: 0.7
     clip: 1
     weight_decay: 0.01
-  mask: &later {<<: *stage, steps: 9000, share: 3, optimizer: muon, lr: 6.0e-3, weight_decay: 0.05}
+  mask: &later {<<: *stage, steps: 3500, share: 3, optimizer: muon, lr: 6.0e-3, weight_decay: 0.05}
   residual: *later
