@@ -48,7 +48,7 @@ def test_the_speedup_of_generation_is_the_exact_samplers(report):
 def test_time_to_quality_trains_longer_for_more_minutes_and_plots_beside_the_template(cohort, tmp_path, monkeypatch):
     line = ["", "mmm=0.004,0.04", "--data", cohort.root, "--out", tmp_path, "--preset", "tiny"]
     monkeypatch.setattr(sys, "argv", [*map(str, line)])
-    runpy.run_path(SCRIPT.with_name("time_to_quality.py"), run_name="__main__")
+    runpy.run_path(str(SCRIPT.with_name("time_to_quality.py")), run_name="__main__")
     table = pd.read_csv(tmp_path / "table.csv")
     steps = table[table.metric == "training_steps"].set_index(["model", "minutes"]).value
     assert steps["template", 0] == 0 and steps["mmm", 0.04] > 2 * steps["mmm", 0.004]

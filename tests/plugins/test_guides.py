@@ -27,7 +27,7 @@ def test_add_a_model_conditioner(install, blocks, cohort, tmp_path):
     code = blocks("add-a-model.md", "python")[-1]
     install("letters", {"gaitgen_ext.conditioners": {"letters": "letters:Letters"}}, code)
     gg.train(cohort, tmp_path / "run", "mmm", "tiny", conditioner="letters", steps=1)
-    run = gg.load(tmp_path / "run")
+    run = gg.load(tmp_path / "run", "cpu")
     three = run.model.mask.conditioner(torch.eye(4))[3]
     assert {chr(97 + i): int(count) for i, count in enumerate(three) if count} == {"t": 1, "h": 1, "r": 1, "e": 2}
     assert np.isfinite(run.generate("3")[0].joints).all()

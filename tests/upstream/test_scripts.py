@@ -40,10 +40,10 @@ def weights(run):
 @pytest.mark.parametrize("model", ["gaitgen-plus", "gaitgen", "momask", "mmm"])
 def test_stages_under_one_name_equal_one_train(script, cohort, model):
     script("train_vq.py --name one --preset tiny --seed 5 --conditioner table --set max_tokens=12 --gpu_id -1", model)
-    script("train_t2m_transformer.py --name one --vq_name one", model)
-    last = script("train_res_transformer.py --name one --share_weight", model, status=model == "mmm")
+    script("train_t2m_transformer.py --name one --vq_name one --gpu_id -1", model)
+    last = script("train_res_transformer.py --name one --share_weight --gpu_id -1", model, status=model == "mmm")
     assert ("mmm has no residual stage" in last) == (model == "mmm")
-    gg.train(cohort, "whole", model, "tiny", seed=5, overrides={"max_tokens": 12})
+    gg.train(cohort, "whole", model, "tiny", seed=5, overrides={"max_tokens": 12}, device="cpu")
     assert weights(RUNS / "one") == weights("whole")
     assert "nothing is left to train" in script("train_vq.py --name one --is_continue", model)
 
@@ -62,12 +62,13 @@ def test_momask_s_flags_reach_the_config_of_their_stage_alone(script, cohort):
 
 
 def test_three_names_as_in_momask_s_own_instructions(script, cohort):
-    script("train_vq.py --name vq --preset tiny --seed 5")
-    script("train_t2m_transformer.py --name m --vq_name vq")
-    script("train_res_transformer.py --name r --vq_name vq")
+    """On the CPU, because two trainings on a GPU differ."""
+    script("train_vq.py --name vq --preset tiny --seed 5 --gpu_id -1")
+    script("train_t2m_transformer.py --name m --vq_name vq --gpu_id -1")
+    script("train_res_transformer.py --name r --vq_name vq --gpu_id -1")
     assert "residual" in script("gen_t2m.py --name m --label 2", status=1)
-    script("gen_t2m.py --name m --res_name r --label 2 --seed 3")
-    (wanted,) = gg.train(cohort, "whole", preset="tiny", seed=5).generate(2, seed=3)
+    script("gen_t2m.py --name m --res_name r --label 2 --seed 3 --gpu_id -1")
+    (wanted,) = gg.train(cohort, "whole", preset="tiny", seed=5, device="cpu").generate(2, seed=3)
     np.testing.assert_array_equal(gg.load_dataset("generation/text2motion")[0].features, wanted.features)
     gg.train(cohort, RUNS / "other", preset="tiny", seed=6)
     assert "different tokenizers" in script("gen_t2m.py --name m --res_name other --label 2 --ext x", status=1)

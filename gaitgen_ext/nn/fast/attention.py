@@ -1,8 +1,11 @@
 """Attention within packed sequences."""
 
+from contextlib import nullcontext
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from gaitgen_ext.nn.fast.dropout import Dropout
 from gaitgen_ext.nn.fast.packing import Packing
@@ -10,6 +13,8 @@ from gaitgen_ext.nn.hardware import in_cpu_bf16
 
 _BF16_VECTOR = 32
 """The bf16 values that one AVX-512 instruction takes."""
+_WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""cuDNN plans anew for every length, which takes longer than a whole training step."""
 
 
 def _softmax(scores: Tensor) -> Tensor:
@@ -30,7 +35,8 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropo
         scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
         mixed = dropout(_softmax(scores if mask is None else scores.add_(mask))) @ value
     else:
-        mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout.rate * dropout.active)
+        with sdpa_kernel(_WITHOUT_CUDNN) if query.is_cuda else nullcontext():
+            mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout.rate * dropout.active)
     return mixed.transpose(1, 2).flatten(2)
 
 
