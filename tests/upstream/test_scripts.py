@@ -34,7 +34,7 @@ def trained(script, tiny_run):
 
 
 def weights(run):
-    return {name: tensor.numpy().tobytes() for name, tensor in gg.load(run).model.state_dict().items()}
+    return {name: tensor.numpy().tobytes() for name, tensor in gg.load(run, "cpu").model.state_dict().items()}
 
 
 @pytest.mark.parametrize("model", ["gaitgen-plus", "gaitgen", "momask", "mmm"])
