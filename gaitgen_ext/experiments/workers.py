@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import redirect_stderr
 from io import StringIO
 from logging.handlers import BufferingHandler
+from warnings import catch_warnings, filterwarnings
 
 import psutil
 import torch
@@ -56,7 +57,9 @@ def side_by_side(work: Mapping[str, Callable[[], object]], workers: int) -> None
     """Call each function in one of `workers` processes, which divide this one's threads among them."""
     threads = max(1, torch.get_num_threads() // workers)
     log.info("%d jobs, %d at a time with %d thread%s each", len(work), workers, threads, "s" * (threads > 1))
-    with parallel_config("loky", inner_max_num_threads=threads, idle_worker_timeout=10):
+    with parallel_config("loky", inner_max_num_threads=threads, idle_worker_timeout=10), catch_warnings():
+        # The pool replaces a worker that has grown or is idle. It does so between jobs, so nothing is lost.
+        filterwarnings("ignore", "A worker stopped while some jobs were given")
         pool = Parallel(workers, return_as="generator_unordered", batch_size=1, initializer=_receive, initargs=(work,))
         for number, (job, warnings) in enumerate(pool(map(delayed(_do), work)), 1):
             for warning in warnings:
