@@ -23,8 +23,7 @@ def noise(device, *shape):
 )
 def test_conv_is_conv1d(device, agree, batch, steps, taps, stride, dilation):
     layer, x = Conv(5, 7, taps, stride, dilation).double().to(device), noise(device, batch, steps * stride, 5)
-    for way in (layer, layer.unfolded):
-        agree(way(x), conv1d(layer, x), [x, *layer.parameters()], 1e-10)
+    agree(layer(x), conv1d(layer, x), [x, *layer.parameters()], 1e-10)
 
 
 @pytest.mark.parametrize("steps", [1, 2, 7])

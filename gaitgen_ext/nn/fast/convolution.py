@@ -2,8 +2,6 @@
 
 With time as the outermost axis in memory, a shifted sequence is a slice of the same matrix. So nothing is padded or
 unfolded, and no product is spent on the zeros beyond a sequence's ends.
-
-On a GPU a call costs more than its arithmetic, so there the frames are unfolded for a single product.
 """
 
 from typing import Any, NamedTuple
@@ -77,8 +75,6 @@ class Conv(nn.Linear):
         self.taps, self.stride, self.dilation = taps, stride, dilation
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cuda:
-            return self.unfolded(x)
         batch, steps = len(x), x.shape[1] // self.stride
         # A stride is a wider step: its frames lie side by side, as their taps do in the weight.
         rows = to_autocast_dtype(x.reshape(batch, steps, -1).transpose(0, 1).reshape(steps * batch, -1))
@@ -89,20 +85,11 @@ class Conv(nn.Linear):
             rows = ShiftedProducts.apply(rows, self.weight, self.bias, taps, suits_onednn(rows, self.out_features))
         return rows.view(steps, batch, -1).transpose(0, 1)
 
-    def unfolded(self, x: Tensor) -> Tensor:
-        if self.taps > 1:
-            margin, span = self.dilation * (self.taps - self.stride) // 2, self.dilation * (self.taps - 1) + 1
-            windows = F.pad(to_autocast_dtype(x), (0, 0, margin, margin)).unfold(1, span, self.stride)
-            x = windows[..., :: self.dilation].mT.flatten(2)
-        return F.linear(x, self.weight, self.bias)
-
 
 class UpsamplingConv(Conv):
     """Nearest upsampling by 2 and then a convolution, with each tap applied once to the short sequence."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cuda:
-            return self.unfolded(x[:, :, None].expand(-1, -1, 2, -1).flatten(1, 2))
         x, (before, own, after) = x.transpose(0, 1).contiguous(), self.weight.chunk(3, dim=1)
         left, centre, right = linear(x, before, None), linear(x, own, self.bias), linear(x, after, None)
         even = F.pad(left, (0, 0, 0, 0, 1, -1)) + centre + right
