@@ -2,6 +2,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
+unset PYTHONDONTWRITEBYTECODE  # libraries are installed uncompiled, so each process would compile them again
 
 # .python-version names the newest Python for which every extra has a wheel. ezc3d has none for 3.15.
 find_python() {

@@ -79,7 +79,7 @@ def arm_errors(errors: Mapping[tuple[str, str], np.ndarray], people: np.ndarray)
     Every row meets the same resamples of people and repeats, so the gain over the arm "real" is paired.
     """
     person = np.unique(people, return_inverse=True)[1]
-    shares = times_drawn(person.max() + 1, seed=0)[:, person]
+    shares = times_drawn(int(person.max()) + 1, seed=0)[:, person]
     shares /= shares.sum(axis=1, keepdims=True)
     draws = {key: (shares @ own.T * times_drawn(len(own), seed=1)).mean(axis=1) for key, own in errors.items()}
     names, arms = (list(dict.fromkeys(part)) for part in zip(*errors, strict=True))

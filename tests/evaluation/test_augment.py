@@ -126,6 +126,7 @@ def test_the_scarce_protocol_retrains_only_the_tokenizer_and_only_on_the_scarce_
     assert generator.mean[speed] != pytest.approx(everything[:, speed].mean(), rel=0.03)
 
 
+@pytest.mark.slow
 def test_cross_dataset_settings_on_a_cohort_with_another_rate_and_fewer_classes(tiny_run, cohort, tmp_path):
     other = Cohort(name="clinic", classes=(0, 1, 2), fps=30, cadence=100, noise=0.004)
     target = simulate_dataset(tmp_path / "target", 3, 2, cohort=other)

@@ -26,6 +26,7 @@ def read(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_compare_gathers_its_shards_and_continues_where_it_stopped(cli, cohort, tmp_path):
     command = ["compare", "--models", "gaitgen-plus,mmm", "--data", cohort.root, "--out", tmp_path]
     command += ["--preset", "tiny", "--seeds", 2, "--repeats", 2]
@@ -53,6 +54,7 @@ def test_compare_gathers_its_shards_and_continues_where_it_stopped(cli, cohort, 
         assert status == 1 and "other settings" in printed
 
 
+@pytest.mark.slow
 def test_compare_says_when_budgets_differ(cohort, tmp_path):
     budgets = {"mmm": {"overrides": {"stages.mask.steps": 3}}}
     compare(["momask", "mmm"], cohort, tmp_path, 1, preset="tiny", steps=2, repeats=1, per_model=budgets)
@@ -90,6 +92,7 @@ def test_workers_that_share_a_folder_do_each_job_once(tmp_path):
     assert len(calls) == 1 and all(np.isnan(rows["job"]["row"]["ds"].value) for rows in results)
 
 
+@pytest.mark.slow
 def test_one_model_is_compared_with_two_presets(cohort, tmp_path):
     (tmp_path / "clocked.yaml").write_text("base: tiny\nclock: true\n")
     clocked = f"momask:{tmp_path / 'clocked.yaml'}"
@@ -99,6 +102,7 @@ def test_one_model_is_compared_with_two_presets(cohort, tmp_path):
     assert results["momask"]["mpjpe"].value != results[clocked]["mpjpe"].value
 
 
+@pytest.mark.slow
 def test_every_variant_of_every_ablation_changes_something_and_runs_at_tiny(cohort, tmp_path):
     """Scoring them all is left to `gaitgen ablate all`, which takes minutes."""
     few = cohort.split("train")[:8]
@@ -115,6 +119,7 @@ def test_every_variant_of_every_ablation_changes_something_and_runs_at_tiny(coho
             shutil.rmtree(tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_ablate_runs_each_file_on_its_own_model_and_scores_on_validation(cohort, tmp_path):
     own = tmp_path / "own.yaml"
     own.write_text("model: momask\nretrain: none\nvariants: {hot: {sampler.temperature: 5}}")

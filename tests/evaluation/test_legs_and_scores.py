@@ -38,6 +38,7 @@ def test_whatever_meets_legs_alone_has_no_arms(cohort, legs, legs_run, tmp_path,
     assert "has no trunk and arms, so the run does without" in caplog.text
 
 
+@pytest.mark.slow
 def test_unseen_joints_are_undefined_and_never_perfect(cohort, legs, legs_run, tmp_path):
     figures = gg.evaluate(legs_run, cohort, tmp_path / "report", repeats=1, walks=8)
     assert np.isnan([figures["aamd"].value, figures["asmd"].value, figures["clinical_gap"].parts["stoop"].value]).all()

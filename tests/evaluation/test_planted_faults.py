@@ -204,6 +204,7 @@ def test_with_one_class_a_person_the_judges_figures_are_withheld(reference, stra
     assert "single class" in caplog.text
 
 
+@pytest.mark.slow
 def test_files_at_another_rate_score_as_their_walks_do(cli, strangers, reference, sound, tmp_path):
     (tmp_path / "in").mkdir()
     for walk in strangers:

@@ -37,6 +37,7 @@ def test_workers_divide_the_threads_and_pass_on_warnings_and_errors(tmp_path, th
     assert sorted(experiment.stored_plans()) == ["a", "b", "c"]
 
 
+@pytest.mark.slow
 def test_side_by_side_gives_the_figures_of_one_after_the_other(cohort, tmp_path, threads):
     threads(1)
 

@@ -45,6 +45,7 @@ def test_the_speedup_of_generation_is_the_exact_samplers(report):
         assert speedup[key] == sides["reference"]["median"] / sides[side]["median"]
 
 
+@pytest.mark.slow
 def test_time_to_quality_trains_longer_for_more_minutes_and_plots_beside_the_template(cohort, tmp_path, monkeypatch):
     line = ["", "mmm=0.004,0.04", "--data", cohort.root, "--out", tmp_path, "--preset", "tiny"]
     monkeypatch.setattr(sys, "argv", [*map(str, line)])

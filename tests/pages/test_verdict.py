@@ -68,6 +68,7 @@ def test_the_console_and_the_page_of_score_give_one_verdict(reference, strangers
     assert "the run is in" not in caplog.text
 
 
+@pytest.mark.slow
 def test_the_template_scores_the_same_in_a_process_of_its_own(reference, strangers, monkeypatch):
     figures = dict.fromkeys(("clinical_gap_training", "foot_sliding"), Metric(value=1))
     here = baseline.start_template(reference, strangers, False, 0)(figures)

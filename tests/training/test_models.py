@@ -68,6 +68,7 @@ def test_every_shipped_variant_differs_from_its_baseline(path):
 
 
 @pytest.mark.parametrize("model", ["gaitgen", "momask", "mmm"])
+@pytest.mark.slow
 def test_a_model_learns_to_rebuild_walks_and_to_stoop_on_request(model, tmp_path):
     data = gg.simulate_dataset(tmp_path / "data", 4, 2, cohort=gg.Cohort(classes=(0, 3), seconds=(2, 2.2)))
     stages = ["pretrain"] * (model == "gaitgen") + ["tokenizer", "mask"]

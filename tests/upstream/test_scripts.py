@@ -61,6 +61,7 @@ def test_momask_s_flags_reach_the_config_of_their_stage_alone(script, cohort):
     assert (config.residual.layers, config.residual.condition_dropout) == (1, 0.3)
 
 
+@pytest.mark.slow
 def test_three_names_as_in_momask_s_own_instructions(script, cohort):
     """On the CPU, because two trainings on a GPU differ."""
     script("train_vq.py --name vq --preset tiny --seed 5 --gpu_id -1")
@@ -128,6 +129,7 @@ def test_editing_with_upstream_checkpoints_takes_any_prompt(script, checkpoints,
     assert "A man limps." in prompts and gg.load_dataset("editing/text2motion")[0].label == "A man limps."
 
 
+@pytest.mark.slow
 def test_both_evaluation_scripts(script, trained):
     script("eval_t2m_vq.py --name run --ext vq")
     script("eval_t2m_trans_res.py --name run --ext all --repeat_times 1 --walks 8 --time_steps 2")
